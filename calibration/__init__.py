@@ -1,0 +1,1 @@
+"""Know the rig: lens, colour card, QR labels, tray grid and scale."""

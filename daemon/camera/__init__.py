@@ -1,0 +1,1 @@
+"""Take photos through libgphoto2."""

@@ -1,0 +1,1 @@
+"""The chamberctl command. Commands only parse and call, and import what they need when run."""

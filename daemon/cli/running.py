@@ -1,0 +1,19 @@
+"""Turn errors into a message and an exit code."""
+
+import logging
+import sqlite3
+import sys
+
+import typer
+
+from chamberctl.models.errors import ChamberError
+
+
+def run_app(app: typer.Typer) -> None:
+    """Run a command. What a person can put right is printed as one line, with exit code 1."""
+    logging.basicConfig(format="%(message)s", level=logging.WARNING)
+    logging.getLogger("chamberctl").setLevel(logging.INFO)
+    try:
+        app()
+    except (ChamberError, OSError, sqlite3.OperationalError) as error:
+        sys.exit(f"Error: {error}")

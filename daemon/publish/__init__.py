@@ -1,0 +1,1 @@
+"""MQTT messages and their delivery."""

@@ -1,0 +1,1 @@
+"""The resident service: the schedule and the loop that keeps it."""

@@ -1,0 +1,1 @@
+"""Who is in which pot, and what happened to them."""

@@ -1,0 +1,1 @@
+"""The chamber folder: originals, calibrations, masks and the SQLite database."""

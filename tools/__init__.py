@@ -1,0 +1,1 @@
+"""Offline tools: training, evaluation, benchmarks and the simulator."""

@@ -1,0 +1,1 @@
+"""Score models and methods against known answers."""

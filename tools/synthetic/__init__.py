@@ -1,0 +1,1 @@
+"""L-system rosettes and a chamber simulator, with true answers."""

@@ -1,0 +1,1 @@
+"""Train models and export them to ONNX."""
