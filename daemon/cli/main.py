@@ -1,0 +1,41 @@
+"""The chamberctl command."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from chamberctl.daemon.cli.running import run_app
+
+app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"chamberctl {version('chamberctl')}")
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    context: typer.Context,
+    folder: Annotated[
+        Path, typer.Option("-C", "--chamber", envvar="CHAMBER_DIR", metavar="DIR", help="The chamber folder.")
+    ] = Path(),
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Photograph a growth chamber every day and measure every plant in it.
+
+    \b
+    Try it without a camera:
+        chamberctl demo
+    """
+    context.obj = folder
+
+
+def main() -> None:
+    run_app(app)
