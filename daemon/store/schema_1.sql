@@ -181,6 +181,7 @@ CREATE TABLE events (
 ) STRICT;
 CREATE INDEX events_by_plant ON events (experiment, tray, cell, day);
 CREATE INDEX events_by_day ON events (day);
+CREATE INDEX events_by_cell ON events (experiment, cell, day);  -- a tray may go by its label or by tray-<id>
 
 -- What follows from the past. Covers current analyses only, and is rebuilt from a late photo onwards. -----------
 
@@ -261,7 +262,30 @@ SELECT
     trim(trim(o.flags || ' ' || m.flags) || ' ' || l.flags) AS flags,
     coalesce(p.sown_on, o.sown_on) AS sown_on, p.extra,
     o.position, m.x, m.y, m.plane_x, m.plane_y,
-    o.calibration, o.sha256, o.frame_id, o.analysis_id, o.tray_id, m.id AS measurement_id
+    o.calibration, o.sha256, o.frame_id, o.analysis_id, o.tray_id, m.id AS measurement_id, o.tray_sighting_id,
+    o.experiment || '/' || o.tray || '/' || l.cell || iif(e.id IS NULL, '', (
+        SELECT iif(count(*), '.' || (count(*) + 1), '') FROM events
+        WHERE experiment = e.experiment AND cell = e.cell AND day <= e.day AND kind = 'replaced'
+            AND (tray = o.tray OR tray = 'tray-' || o.tray_id)
+    )) AS plant,
+    CAST(julianday(o.day) - julianday(coalesce(p.sown_on, o.sown_on)) AS INTEGER) AS days_after_sowing,
+    e.kind AS event, e.day AS event_day, e.reason AS event_reason,
+    iif(e.id IS NULL, 0, 'excluded' IS (
+        SELECT kind FROM events
+        WHERE experiment = e.experiment AND cell = e.cell AND day <= e.day
+            AND (kind = 'excluded' OR kind = 'replaced') AND (tray = o.tray OR tray = 'tray-' || o.tray_id)
+        ORDER BY day DESC, id DESC
+    )) AS excluded,
+    CASE
+        WHEN m.holds = 'empty' AND e.kind = 'harvested' THEN 'harvested'
+        WHEN m.holds != 'plant' THEN m.holds
+        ELSE nullif(ltrim(
+            iif(m.plant_count > 1, ' several_plants', '') || iif(m.area_mm2 IS NULL, ' no_scale', '')
+            || iif(l.relative_growth_rate IS NULL OR (l.leaf_emergence_rate IS NULL AND m.leaf_count > 0), ' no_history', '')
+            || iif(m.plant_count IS NOT 1 OR m.leaf_count IS NOT NULL, '', ' not_measured')
+            || iif(m.glcm_energy_45 IS NULL, ' too_small', '')
+        ), '')
+    END AS missing
 FROM tray_observations o
 JOIN links l ON l.tray_sighting_id = o.tray_sighting_id
 JOIN measurements m ON m.id = l.measurement_id
@@ -270,4 +294,19 @@ LEFT JOIN sheet p ON p.id = coalesce(
     (SELECT id FROM sheet WHERE experiment = o.experiment AND tray = o.tray AND cell = l.cell),
     (SELECT id FROM sheet WHERE experiment = o.experiment AND tray = 'tray-' || o.tray_id AND cell = l.cell)
 )
+LEFT JOIN events e ON e.id = (
+    SELECT id FROM events
+    WHERE experiment = o.experiment AND cell = l.cell AND day <= o.day
+        AND (tray = o.tray OR tray = 'tray-' || o.tray_id)
+    ORDER BY day DESC, id DESC
+)
 WHERE m.holds NOT IN ('label', 'card');
+
+-- One row per photo, analysed or not.
+CREATE VIEW photos AS
+SELECT
+    f.time, f.day, f.source, f.state, f.reason, trim(f.flags || ' ' || coalesce(a.flags, '')) AS flags,
+    a.brightness, a.sharpness, a.delta_e_before, a.delta_e_after, a.calibration, a.software, a.models,
+    f.path, a.preview, f.sha256, f.id AS frame_id, f.analysis_id
+FROM frames f
+LEFT JOIN analyses a ON a.id = f.analysis_id;
