@@ -1,0 +1,134 @@
+"""Paint one leaf lying along the x axis."""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from chamberctl.tools.synthetic.lsystem import Leaf, Line
+from chamberctl.tools.synthetic.texture import Colour, Field, log_uniform, mix, noise, vary
+
+MARGIN_PX = 2
+STRAW: Colour = (190, 150, 90)
+VEIN: Colour = (175, 200, 130)
+
+
+@dataclass(frozen=True)
+class Look:
+    """How light falls on the leaves."""
+
+    light_deg: float = 60.0
+    relief: float = 0.2
+    """How much a leaf's slope changes its brightness."""
+    gloss: float = 0.1
+    shadow: float = 0.35
+    depth_shade: float = 0.15
+    """How much darker the lowest leaves are."""
+    rim: float = 0.05
+    """Brighter, yellower margins, where light shines through."""
+    mottle: float = 0.04
+    variety: float = 0.05
+    """Differences of brightness between leaves."""
+
+
+def random_look(rng: np.random.Generator, crowded: bool = False) -> Look:
+    """From a light tent, where overlapping leaves barely differ, to hard light from above."""
+    hardness = rng.uniform(0, 0.25) if rng.random() < 0.5 and not crowded else rng.uniform(0.25, 1)
+    return Look(
+        light_deg=rng.uniform(0, 360),
+        relief=0.03 + 0.5 * hardness * rng.uniform(0.4, 1),
+        gloss=0.5 * hardness * rng.random() ** 2,
+        shadow=0.06 + 0.7 * hardness * rng.uniform(0.5, 1.1),
+        depth_shade=rng.uniform(-0.12, 0.15) + 0.35 * hardness * rng.random(),
+        rim=rng.uniform(-0.2 * hardness, 0.22 * (1 - hardness)),
+        mottle=log_uniform(rng, 0.015, 0.07),
+        variety=rng.uniform(0.015, 0.05) + 0.07 * hardness,
+    )
+
+
+def _half_widths(leaf: Leaf, line: Line, along: Field, px_per_mm: float, rng: np.random.Generator) -> Field:
+    """The distance from midrib to margin on each side, for positions `along` the blade (0 to 1)."""
+    inside = along.clip(0, 1)
+    widest = 0.5 + (line.widest_at - 0.5) * leaf.adult + rng.normal(0, 0.03)
+    warped = inside ** (math.log(0.5) / math.log(widest))
+    power = 0.47 + (line.pointedness - 0.47) * leaf.adult + 0.1 * rng.random() ** 2
+    outline = (4 * warped * (1 - warped)) ** power
+    dice = rng.random((6, 2, 1), np.float32)
+    teeth = (inside * (3.5 + 3 * dice[0]) + dice[1]) % 1
+    teeth = np.minimum(teeth / 0.7, (1 - teeth) / 0.3) - 0.5
+    waves = np.sin(inside * (4 + 5 * dice[2]) + 6.3 * dice[3]) + 0.6 * np.sin(inside * 15 + 6.3 * dice[4])
+    ragged = 1 + line.serration * (0.15 + leaf.adult) * teeth * (1.3 - inside)
+    ragged += (0.015 + 0.09 * line.curl * (0.3 + leaf.adult) + 0.15 * leaf.senescence) * waves * dice[5]
+    half_width = leaf.width_mm * px_per_mm / 2
+    stalk = min(leaf.petiole_width_mm * px_per_mm / 2, 0.6 * half_width)
+    # An adult blade runs down its petiole as a wing.
+    wing = (
+        half_width * rng.uniform(0.25, 0.5) * np.exp(np.minimum(along - 0.08, 0) / (0.05 + 0.17 * leaf.adult))
+    )
+    petiole = np.where(along < 0.4, stalk + np.maximum(wing - 0.5 * stalk, 0), 0)
+    return np.maximum(half_width * outline * ragged, petiole).astype(np.float32)
+
+
+def paint_leaf(leaf: Leaf, line: Line, look: Look, px_per_mm: float, heading_deg: float) -> Field:
+    """Premultiplied RGBA. The leaf starts MARGIN_PX from the left, half way down."""
+    rng = np.random.default_rng(leaf.seed)
+    petiole, blade = leaf.petiole_mm * px_per_mm, leaf.blade_mm * px_per_mm
+    length, width = petiole + blade, leaf.width_mm * px_per_mm
+    u = np.arange(-MARGIN_PX, length + MARGIN_PX, dtype=np.float32)
+    along = (u - petiole) / blade
+    halves = _half_widths(leaf, line, along, px_per_mm, rng)
+    share = u / length
+    midrib = rng.normal(0, 0.08 + 0.2 * line.curl) * length * share * (1 - share)
+    reach = math.ceil(halves.max() + np.abs(midrib).max()) + MARGIN_PX
+    v = np.arange(-reach, reach + 1, dtype=np.float32)[:, None] - midrib
+    off = np.abs(v)
+    half = np.where(v > 0, halves[0], halves[1])
+    slope = np.diff(halves[0] + halves[1], append=np.float32(0)) / 2
+    depth = (half - off) / np.sqrt(1 + np.minimum(slope**2, 9))
+    ends = (np.minimum(u, length - u) + 0.5).clip(0, 1)
+    alpha = np.minimum((depth + 0.5).clip(0, 1), 2 * half) * ends
+
+    # The blade is a dome, folded along its midrib, with cushions between the veins.
+    across = (v / (0.5 * (half + width / 2))).clip(-1.2, 1.2)
+    lengthwise = (2 * along - 1).clip(-1, 1)
+    light = math.radians(look.light_deg - heading_deg)
+    dome, fold, lean = rng.uniform(0, 1.1), rng.normal(0.1, 0.3), rng.normal(0, 0.3)
+    side_slope = dome * across - fold * np.tanh(v * (12 / width)) + lean
+    end_slope = rng.uniform(0, 1) * lengthwise
+    bumps = noise(rng, alpha.shape, width * rng.uniform(0.15, 0.4))
+    facing = side_slope * math.sin(light) + end_slope * math.cos(light) + (0.1 + 0.3 * line.curl) * bumps
+    steepness = side_slope**2 + end_slope**2
+    cushions = noise(rng, alpha.shape, max(width * rng.uniform(0.04, 0.1), 1.2), cellular=True)
+    shade = 1 + look.relief * (0.6 * facing - 0.55 * steepness + 0.2)
+    shade += look.mottle * (0.6 * bumps + (0.25 + 0.6 * leaf.adult) * cushions)
+
+    rib_px = leaf.petiole_width_mm * px_per_mm * 0.45 * (1 - 0.8 * along.clip(0, 1))
+    veins = (rib_px + 0.5 - off).clip(0, 1) * (1 - along).clip(0, 1) * (0.3 + 0.7 * leaf.adult)
+    ribs = np.abs((along * rng.uniform(3, 6) - off * (rng.uniform(1.5, 4) / width) + 0.08 * bumps) % 1 - 0.5)
+    side_veins = (1 - 9 * ribs).clip(0, 1) * (along > 0.05) * leaf.adult
+    shade -= side_veins * (rng.uniform(0, 2) * look.mottle)
+    veins = line.veins * (0.6 * veins + 0.1 * side_veins) + rng.uniform(0, 0.3) * (-4 * along).clip(0, 1)
+    rim = look.rim * rng.uniform(0.3, 1.3) * np.exp(-np.abs(depth) / (0.5 + 0.05 * width))
+    rim += look.rim * rng.uniform(0, 0.6) * lengthwise * leaf.grown
+    white = look.gloss * np.exp(-5 * (facing - 0.4) ** 2) * (0.6 + 0.15 * cushions)
+    hairs = (noise(rng, alpha.shape, max(0.012 * width, 1)) - 1.4).clip(0, 1)
+    white += line.hairs * (hairs * (0.6 - 0.5 * leaf.grown) + 0.14 * (1 - leaf.grown) ** 5)
+    blight = leaf.senescence + (0.5 if rng.random() < 0.02 else 0)
+    dead = (3 * (lengthwise + 0.3 * bumps - 1.6 + 2.4 * blight)).clip(0, 1) * (blight > 0)
+
+    colour = np.array(vary(rng, leaf.colour, look.variety, 0.3 * look.variety))
+    palette = np.array(
+        [
+            [*colour, 0],
+            [*(np.array(mix(VEIN, line.colour, 0.2)) - colour), 0],
+            [*(colour * (1.5, 1, -0.3)), 0],
+            [*(225 - colour), 0],
+            [*(np.array(vary(rng, STRAW, 0.25, 0.06)) - colour), 0],
+            [0, 0, 0, 1],
+        ],
+        np.float32,
+    )
+    layers = np.stack([shade.clip(0.3), veins, rim, white, dead, np.ones_like(alpha)], dtype=np.float32)
+    layers *= alpha
+    return (layers.reshape(len(palette), -1).T @ palette).reshape(*alpha.shape, 4)

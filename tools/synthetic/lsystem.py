@@ -1,0 +1,159 @@
+"""How a rosette develops: the parametric L-system of Ubbens et al. 2018 (doi:10.1186/s13007-018-0273-z).
+
+    Seed     ->  Leaf(0) Leaf(1) Apex(2)          the cotyledons
+    Apex(n)  ->  Leaf(n) Apex(n + 1)              once a plastochron, turning by the divergence angle
+
+As in the paper, a leaf's length is a function of its node times a function of its age. Here shape,
+inclination and colour depend on both as well.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from chamberctl.tools.synthetic.texture import Colour, log_uniform, mix, vary
+
+GOLDEN_ANGLE = 137.5
+FIRST_TURNS = (180.0, 90.0, 180.0, 100.0, 160.0, 140.0)
+"""The cotyledons and the first two leaves are crossed pairs; the spiral settles after them."""
+FIRST_LEAVES_DAY = 3.5
+EMERGING_SHARE = 0.075
+"""A leaf can first be told from the apex at this share of its final length."""
+PURPLE: Colour = (72, 52, 66)
+YELLOW: Colour = (185, 170, 60)
+
+
+@dataclass(frozen=True)
+class Line:
+    """What the plants of one accession share. The defaults resemble Col-0."""
+
+    leaf_length_mm: float = 32.0
+    """Final length of an adult leaf, petiole included."""
+    juvenile_share: float = 0.45
+    """Final length of the first leaves against an adult one."""
+    petiole_share: float = 0.45
+    petiole_width_mm: float = 1.0
+    blade_aspect: float = 0.58
+    """Width over length of an adult blade. Juvenile blades are rounder."""
+    widest_at: float = 0.52
+    """Where along an adult blade it is widest; over 0.6 is spatulate."""
+    pointedness: float = 0.55
+    """0.5 is an ellipse, 0.9 a lance."""
+    serration: float = 0.08
+    """Depth of the teeth against the blade's half width."""
+    curl: float = 0.3
+    """0 to 1: how much leaves bend, roll and buckle."""
+    inclination_deg: float = 15.0
+    plastochron_days: float = 1.3
+    expansion_days: float = 13.0
+    """From a leaf's emergence to nine tenths of its length: the growth rate."""
+    lifespan_days: float = 45.0
+    """The age at which a leaf starts to yellow."""
+    colour: Colour = (84, 140, 52)
+    purple: float = 0.0
+    """0 to 1: anthocyanin, strongest in old leaves."""
+    veins: float = 0.3
+    hairs: float = 0.2
+    bolting_day: float = math.inf
+
+
+@dataclass(frozen=True)
+class Leaf:
+    """One leaf on one day, as seen from above."""
+
+    node: int
+    seed: int
+    azimuth_deg: float
+    petiole_mm: float
+    blade_mm: float
+    width_mm: float
+    petiole_width_mm: float
+    adult: float
+    """0 for a cotyledon, 1 for a leaf of fully adult shape."""
+    grown: float
+    colour: Colour
+    senescence: float
+
+
+def random_line(rng: np.random.Generator) -> Line:
+    """Any accession or mutant, from long-stalked and open to dense and spatulate."""
+    dense = rng.random() < 0.35
+    length = rng.uniform(20, 45)
+    green = mix((120, 170, 42), (70, 135, 72), rng.random() ** 1.3)
+    return Line(
+        leaf_length_mm=length,
+        juvenile_share=rng.uniform(0.3, 0.5) if dense else rng.uniform(0.42, 0.72),
+        petiole_share=rng.uniform(0.12, 0.4) if dense else rng.uniform(0.36, 0.58),
+        petiole_width_mm=length * (rng.uniform(0.035, 0.07) if dense else rng.uniform(0.02, 0.042)),
+        blade_aspect=rng.uniform(0.33, 0.62) if dense else rng.uniform(0.5, 0.8),
+        widest_at=rng.uniform(0.5, 0.7) if dense else rng.uniform(0.43, 0.6),
+        pointedness=0.47 + 0.4 * rng.random() ** 3,
+        serration=rng.uniform(0, 0.2),
+        curl=rng.random() ** 1.5,
+        inclination_deg=rng.uniform(5, 30),
+        plastochron_days=rng.uniform(0.7, 1.3) if dense else rng.uniform(1.1, 1.8),
+        expansion_days=rng.uniform(14, 22) if dense else rng.uniform(10, 17),
+        lifespan_days=log_uniform(rng, 20, 90),
+        colour=vary(rng, green, 0.1, 0.05),
+        purple=rng.uniform(0.2, 1.3) if rng.random() < (0.35 if dense else 0.06) else 0.0,
+        veins=rng.random() ** 1.5,
+        hairs=rng.random() ** 2,
+    )
+
+
+def emergence_day(line: Line, node: int) -> float:
+    """The plastochron shortens as the apex enlarges."""
+    if node < 4:
+        return (-3.0, -3.0, FIRST_LEAVES_DAY, FIRST_LEAVES_DAY + 0.2)[node]
+    later = node - 4
+    return FIRST_LEAVES_DAY + line.plastochron_days * (3 + 0.85 * later + 2 * (1 - math.exp(-later / 4)))
+
+
+def develop(line: Line, seed: int, age_days: float) -> Iterator[Leaf]:
+    """The leaves at `age_days` after germination, oldest first. A seed gives the same plant on every day."""
+    if age_days < 0:
+        return
+    rng = np.random.default_rng(seed)
+    azimuth, node = rng.uniform(0, 360), 0
+    handedness, disorder = rng.choice((-1, 1)), rng.uniform(4, 10) + 8 * line.curl
+    while (born := emergence_day(line, node)) <= min(age_days, line.bolting_day):
+        yield _leaf(line, node, age_days - born, azimuth + rng.normal(0, disorder), rng)
+        azimuth += handedness * (FIRST_TURNS[node] if node < len(FIRST_TURNS) else GOLDEN_ANGLE)
+        azimuth += rng.normal(0, 3)
+        node += 1
+
+
+def _leaf(line: Line, node: int, age_days: float, azimuth: float, rng: np.random.Generator) -> Leaf:
+    cotyledon = node < 2
+    adult = min(max(node - 3, 0) / 7, 1.0)
+    final = 0.56 * line.juvenile_share if cotyledon else 1 - (1 - line.juvenile_share) * (1 - adult) ** 1.5
+    final *= line.leaf_length_mm * math.exp(rng.normal(0, 0.08))
+    odds = EMERGING_SHARE / (1 - EMERGING_SHARE)
+    progress = (age_days * math.exp(rng.normal(0, 0.08)) / line.expansion_days) ** 0.85
+    grown = 1 / (1 + (odds / 9) ** progress / odds)
+    length = final * grown
+    # The petiole lengthens after the blade, and young leaves stand more upright.
+    petiole = length * min(line.petiole_share * rng.normal(1.1 - 0.12 * adult, 0.09), 0.68)
+    petiole *= min(0.25 + 1.15 * grown, 1.0)
+    round_aspect = rng.normal(0.84 if cotyledon else 0.95, 0.09)
+    aspect = round_aspect + (line.blade_aspect * rng.normal(1, 0.09) - round_aspect) * adult**0.7
+    tilt = line.inclination_deg + rng.normal(0, 6 + 8 * line.curl) + 24 * (1 - grown) ** 2
+    foreshortening = math.cos(math.radians(min(tilt, 60)))
+    roll = 1 - 0.5 * line.curl * rng.random() ** 3
+    senescence = min(max(age_days / (line.lifespan_days * rng.uniform(0.8, 1.2)) - 1, 0) * 3, 1.0)
+    colour = mix(line.colour, PURPLE, min(line.purple * (0.25 + 0.75 * grown**2) * rng.uniform(0.7, 1.1), 1))
+    return Leaf(
+        node=node,
+        seed=int(rng.integers(1 << 31)),
+        azimuth_deg=azimuth,
+        petiole_mm=petiole * foreshortening,
+        blade_mm=(length - petiole) * foreshortening,
+        width_mm=(length - petiole) * aspect * roll * (1 - 0.35 * senescence),
+        petiole_width_mm=line.petiole_width_mm * (0.5 + 0.5 * adult) * (0.65 + 0.35 * grown),
+        adult=adult,
+        grown=grown,
+        colour=mix(colour, YELLOW, 0.8 * senescence),
+        senescence=senescence,
+    )
