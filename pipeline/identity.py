@@ -1,11 +1,14 @@
-"""Decide which known tray each tray in a frame is."""
+"""Decide which known tray each tray in a frame is.
 
-from collections.abc import Sequence
-from datetime import datetime
+The strongest evidence goes first: a person's word, the label, the image, the place. What is left is a new
+tray if it can be none of the missing ones, and otherwise stays in doubt.
+"""
 
-import numpy as np
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from datetime import datetime, timedelta
 
-from chamberctl.pipeline.fingerprint import unpack
+from chamberctl.pipeline.identity_evidence import LIKELY, MARGIN, SURE, UNLIKE, Pairing, pairings
 from chamberctl.pipeline.identity_types import (
     Assignment,
     KnownTray,
@@ -15,9 +18,11 @@ from chamberctl.pipeline.identity_types import (
     possible_turns,
     turn_cell,
 )
-from chamberctl.pipeline.likeness import likeness
 
 __all__ = ["Assignment", "KnownTray", "SeenTray", "TrayLink", "cell_names", "link_trays"]
+
+_OVERNIGHT = timedelta(days=2, hours=12)
+"""Plants of any kind look like themselves after this long, whatever the other trays show."""
 
 
 def link_trays(
@@ -27,32 +32,182 @@ def link_trays(
     pitch_px: float,
     assignments: Sequence[Assignment] = (),
 ) -> list[TrayLink]:
-    """One link for each seen tray."""
-    links = {a.position: TrayLink(a.tray_id, a.tray_id is None, a.turns, None) for a in assignments}
-    for index, tray in enumerate(seen):
-        if index in links:
-            continue
-        free = [k for k in known if k.id not in {link.tray_id for link in links.values()}]
-        look = unpack(tray.fingerprint)
-        options = [
-            (
-                likeness(look.turned(turns), unpack(k.last.fingerprint).turned(k.turns)).score
-                + 20 * (tray.label is not None and tray.label == k.label)
-                + 6 * (turns == k.turns and np.abs(tray.centres - k.last.centres).mean() < pitch_px),
-                k.id,
-                turns,
-            )
-            for k in free
-            for turns in possible_turns(tray.shape)
-        ]
-        if options and max(options)[0] > 4:
-            links[index] = TrayLink(max(options)[1], False, max(options)[2], None)
+    """One link for each seen tray. No known tray is given to two of them."""
+    frame = _Frame(seen, pairings(seen, known, time, pitch_px))
+    frame.follow(assignments)
+    frame.link_by_label()
+    frame.link_by_image()
+    frame.link_by_place()
+    frame.settle_the_rest()
+    return [frame.links[position] for position in range(len(seen))]
+
+
+class _Frame:
+    """The links of one frame while they are being decided."""
+
+    def __init__(self, seen: Sequence[SeenTray], pairs: list[Pairing]) -> None:
+        self.seen, self.pairs = seen, pairs
+        self.links: dict[int, TrayLink] = {}
+        self.assigned: set[int] = set()
+        # Where one tray is recognised, the light and the focus are good enough to recognise the others.
+        self.images_work = any(pair.score >= SURE for pair in pairs)
+        self.rearranged = any(self._shows_a_move(position) for position in range(len(seen)))
+
+    def follow(self, assignments: Sequence[Assignment]) -> None:
+        named = Counter(word.tray_id for word in assignments)
+        for word in assignments:
+            if word.tray_id is not None and named[word.tray_id] > 1:
+                self._doubt(word.position, "Two trays in this photo were assigned to the same tray.")
+            else:
+                self.links[word.position] = TrayLink(word.tray_id, word.tray_id is None, word.turns, None)
+                self.assigned.add(word.position)
+
+    def link_by_label(self) -> None:
+        for position in self._undecided():
+            label = self.seen[position].label
+            wearers = {index for index, tray in enumerate(self.seen) if label and tray.label == label}
+            owners = {pair.tray.id for pair in self._of(position) if pair.same_label}
+            claims = [pair for pair in self._open() if pair.position == position and pair.same_label]
+            if len(wearers - self.assigned) > max(1, len(owners)):
+                self._doubt(position, f"{len(wearers)} trays carry the label {label}.")
+            elif len(wearers) == 1 and len(owners) == 1 and claims:
+                self._weigh_label(position, claims)
+
+    def link_by_image(self) -> None:
+        for pair in sorted(self._open(), key=lambda pair: -pair.score):
+            if pair.score >= SURE and pair in self._open() and self._lead(pair) >= MARGIN:
+                self._link(pair)
+
+    def link_by_place(self) -> None:
+        stayed = [pair for pair in self._open() if pair.in_place and self._place_will_do(pair)]
+        for pair in stayed:
+            if not any(_compete(pair, other) for other in stayed):
+                self._link(pair)
+
+    def settle_the_rest(self) -> None:
+        left = self._open()
+        for position in self._undecided():
+            missing = [pair for pair in left if pair.position == position]
+            if any(pair.slipped for pair in self._of(position)):
+                self._doubt(position, _SLIPPED)
+            elif any(pair.score >= SURE for pair in self._of(position)):
+                self._doubt(position, "It looks like a tray that another in this photo also seems to be.")
+            elif not all(self._ruled_out(pair) for pair in missing):
+                self._doubt(
+                    position, "Neither a label nor its look tells which tray it is, or which way round."
+                )
+            else:
+                gone = [pair.tray.id for pair in missing if pair.in_place and not pair.missed]
+                turns = _first_turns(self.seen[position])
+                self.links[position] = TrayLink(None, True, turns, None, replaces=min(gone, default=None))
+
+    def _weigh_label(self, position: int, claims: list[Pairing]) -> None:
+        """The label names the tray unless the image says otherwise; it remains to find the turn."""
+        best, label = max(claims, key=lambda pair: pair.score), self.seen[position].label
+        rivals = [pair for pair in self.pairs if _compete(pair, best)]
+        fitting = [pair for pair in claims if pair.label_cell_fits]
+        stayed = [pair for pair in claims if pair.stayed and self._undisturbed(pair)]
+        needed = SURE if best.label_cell_fits is False else LIKELY
+        if any(pair.slipped for pair in claims):
+            self._doubt(position, _SLIPPED)
+        elif any(pair.score >= max(SURE, best.score + MARGIN) for pair in rivals):
+            self._doubt(position, f"The label {label} seems to have been moved from one tray to another.")
+        elif best.score >= needed and _beats(best, claims) >= MARGIN:
+            self._link(best)
+        elif best.replanted:
+            self._link((fitting or [pair for pair in claims if pair.turns == pair.tray.turns])[0])
+        elif best.score < LIKELY and (best.tray.disputed or (best.planted and self._unlike(best))):
+            self._doubt(position, f"It carries the label {label}, but does not look like that tray.")
+        elif len(fitting) == 1 or stayed:
+            self._link(fitting[0] if len(fitting) == 1 else stayed[0])
         else:
-            links[index] = TrayLink(None, True, _first_turns(tray), None)
-    return [links[index] for index in range(len(seen))]
+            self._doubt(position, f"Nothing shows which way round the tray labelled {label} stands.")
+
+    def _place_will_do(self, pair: Pairing) -> bool:
+        if any(other.slipped for other in self._of(pair.position)):
+            return False
+        if pair.score >= LIKELY and self._lead(pair) >= MARGIN and not pair.other_label:
+            return True
+        if not pair.stayed or pair.other_label or not self._undisturbed(pair):
+            return False
+        if pair.score < LIKELY and pair.replanted:
+            return False
+        changed_overnight = (
+            pair.planted and pair.comparable and pair.gap <= _OVERNIGHT and pair.score < UNLIKE
+        )
+        outdone = any(rival.score >= max(LIKELY, pair.score + MARGIN) for rival in self._rivals(pair))
+        return not (self._unlike(pair) or changed_overnight or outdone)
+
+    def _ruled_out(self, pair: Pairing) -> bool:
+        """Whether the seen tray is certainly not this missing one, turned so."""
+        if pair.score >= LIKELY:
+            return False
+        # In the missing tray's own place a changed look has too many other causes, such as cling film.
+        return pair.other_label or pair.replanted or (self._unlike(pair) and not pair.in_place)
+
+    def _unlike(self, pair: Pairing) -> bool:
+        return self.images_work and pair.comparable and pair.score < UNLIKE
+
+    def _undisturbed(self, pair: Pairing) -> bool:
+        return not (self.rearranged or pair.missed or pair.tray.disputed)
+
+    def _shows_a_move(self, position: int) -> bool:
+        """Whether this tray has plainly been moved or turned, in which case its neighbours may have been."""
+        pairs = self._of(position)
+        in_place = max((pair.score for pair in pairs if pair.stayed), default=0.0)
+        named = [pair for pair in pairs if pair.same_label and not pair.missed]
+        by_label = bool(named) and not any(pair.stayed for pair in named)
+        return by_label or any(
+            pair.score >= max(SURE, in_place + MARGIN) and not pair.missed for pair in pairs
+        )
+
+    def _lead(self, pair: Pairing) -> float:
+        return _beats(pair, self._rivals(pair))
+
+    def _rivals(self, pair: Pairing) -> list[Pairing]:
+        """The other readings of this seen tray, and the other claims on this known one."""
+        taken = {link.tray_id for link in self.links.values()}
+        placed = {position for position, link in self.links.items() if link.doubt is None}
+        return [
+            other
+            for other in self.pairs
+            if (other.position == pair.position or other.tray.id == pair.tray.id)
+            and other is not pair
+            and other.tray.id not in taken
+            and other.position not in placed
+        ]
+
+    def _of(self, position: int) -> list[Pairing]:
+        return [pair for pair in self.pairs if pair.position == position]
+
+    def _open(self) -> list[Pairing]:
+        taken = {link.tray_id for link in self.links.values()}
+        return [pair for pair in self.pairs if pair.position not in self.links and pair.tray.id not in taken]
+
+    def _undecided(self) -> list[int]:
+        return [position for position in range(len(self.seen)) if position not in self.links]
+
+    def _link(self, pair: Pairing) -> None:
+        self.links[pair.position] = TrayLink(pair.tray.id, False, pair.turns, None)
+
+    def _doubt(self, position: int, why: str) -> None:
+        self.links[position] = TrayLink(None, False, 0, why)
+
+
+_SLIPPED = "Its pots match a known tray only when moved by a row or a column."
+
+
+def _compete(a: Pairing, b: Pairing) -> bool:
+    """Two seen trays that claim one known tray, or the reverse."""
+    return (a.position == b.position) != (a.tray.id == b.tray.id)
+
+
+def _beats(pair: Pairing, others: Iterable[Pairing]) -> float:
+    return pair.score - max((other.score for other in others if other is not pair), default=0.0)
 
 
 def _first_turns(tray: SeenTray) -> int:
+    """A new tray is turned to bring its label to the top right, or as near as a turn can."""
     if tray.label_cell is None:
         return 0
     cells = {turns: turn_cell(tray.shape, tray.label_cell, turns) for turns in possible_turns(tray.shape)}

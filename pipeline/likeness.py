@@ -1,11 +1,12 @@
 """How alike two sightings of a tray are, in standard deviations above chance.
 
-Every cell of one sighting is compared with every cell of the other. The pairs that cannot be the same
-pot show what chance looks like for these very trays under this very light, so no scale is learnt.
-This is the Mantel-style permutation statistic of Hoeffding (1951), "A combinatorial central limit theorem".
+Every cell of one sighting is compared with every cell of the other. The pairs that cannot be the same pot
+show what chance looks like for these trays under this light, so nothing is learnt from other photos.
+Kinds of evidence are added by Stouffer's weighted z method.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -15,29 +16,114 @@ from chamberctl.pipeline.fingerprint import TILE, Look
 
 Matrix = NDArray[np.float32]
 
+FEWEST_CELLS = 4
+"""With fewer there are too few wrong pairs to know chance by."""
+_LARGEST_SIDE = 8
+"""The middle 8 x 8 cells of a larger tray are evidence enough, and the cost goes with cells squared."""
 _REACH = 2
-_CELL_CAP = 4.0
+"""Samples (a twelfth of a cell) that a pot may shift by: it sits loose, and cell centres are estimates."""
+_WINDOW = TILE - 2 * _REACH
+_CELL_CAP = 5.0
+"""No cell counts for more, so a pot or two moved between trays cannot make them match."""
+_LEAST_SPREAD = 0.03
+"""Correlations of unrelated tiles spread by about 0.04; less than this is an accident of few pairs."""
+_SIZE_WEIGHT = 0.5
+"""Replicate trays share a pattern of genotypes, hence of sizes, so sizes count for half."""
+_FEWEST_PLANTS = 6
+"""A plane fitted to fewer plants leaves too little to correlate."""
 
 
 @dataclass(frozen=True)
 class Likeness:
     score: float
+    """About 0 +- 1.2 for different trays; 15 and more for one tray of 20 pots a day apart."""
     slipped: float
+    """The best score with one grid moved by a row or a column."""
 
 
-def likeness(a: Look, b: Look) -> Likeness:
-    n = a.cover.size
-    side = TILE - 2 * _REACH
-    ta, tb = (look.texture.reshape(n, TILE, TILE) for look in (a, b))
-    ta, tb = ta - ta.mean(axis=0), tb - tb.mean(axis=0)
-    middle = _unit(ta[:, _REACH:-_REACH, _REACH:-_REACH].reshape(n, -1))
-    shifted = _unit(sliding_window_view(tb, (side, side), axis=(1, 2)).reshape(-1, side * side))
-    pairs = (middle @ shifted.T).reshape(n, n, -1).max(axis=2)
-    others = pairs[~np.eye(n, dtype=bool)]
-    z = np.clip((np.diag(pairs) - others.mean()) / (others.std() + 1e-6), -_CELL_CAP, _CELL_CAP)
-    return Likeness(float(z.sum() / np.sqrt(n)), 0.0)
+@dataclass(frozen=True)
+class Tiles:
+    """A look cut up for comparing. It is made once and compared many times."""
+
+    look: Look
+
+    @cached_property
+    def middle(self) -> tuple[slice, slice]:
+        top, left = (max(0, side - _LARGEST_SIDE) // 2 for side in self.look.cover.shape)
+        return slice(top, top + _LARGEST_SIDE), slice(left, left + _LARGEST_SIDE)
+
+    @cached_property
+    def _own(self) -> Matrix:
+        """Texture less what all the tray's cells share, such as the rim."""
+        tiles = self.look.texture[self.middle].reshape(-1, TILE, TILE)
+        own: Matrix = tiles - tiles.mean(axis=0)
+        return own
+
+    @cached_property
+    def centred(self) -> Matrix:
+        return _unit(self._own[:, _REACH:-_REACH, _REACH:-_REACH])
+
+    @cached_property
+    def shifted(self) -> Matrix:
+        return _unit(sliding_window_view(self._own, (_WINDOW, _WINDOW), axis=(1, 2)))
 
 
-def _unit(rows: Matrix) -> Matrix:
-    unit: Matrix = rows / (np.linalg.norm(rows, axis=-1, keepdims=True) + 1e-6)
+def likeness(a: Tiles, b: Tiles) -> Likeness:
+    """Compare two trays of one shape, as they are turned."""
+    if a.look.cover.size < FEWEST_CELLS:
+        return Likeness(0.0, 0.0)
+    pairs = _cell_scores(a, b)
+    usable = ~(a.look.hidden | b.look.hidden)[a.middle]
+    if usable.mean() < 0.5:  # Lids, unlike labels and the card, belong to their tray and may match.
+        usable[:] = True
+    cells = np.arange(usable.size).reshape(usable.shape)
+    texture = _pooled(pairs[cells[usable], cells[usable]])
+    neighbours = [(cells[1:], cells[:-1]), (cells[:, 1:], cells[:, :-1])]
+    slipped = max(max(_pooled(pairs[i, j]), _pooled(pairs[j, i])) for i, j in neighbours)
+    offsets, sizes = _layout_scores(a.look, b.look)
+    together = (texture + offsets + _SIZE_WEIGHT * sizes) / np.sqrt(2 + _SIZE_WEIGHT**2)
+    return Likeness(max(texture, float(together)), slipped)
+
+
+def _cell_scores(a: Tiles, b: Tiles) -> Matrix:
+    """Each cell of `a` against each of `b`: the best correlation over small shifts, against chance."""
+    count = len(a.centred)
+    pairs = (a.centred @ b.shifted.T).reshape(count, count, -1).max(axis=2)
+    wrong = pairs[~np.eye(count, dtype=bool)]
+    low, middle, high = np.sort(wrong)[[len(wrong) // 6, len(wrong) // 2, -1 - len(wrong) // 6]]
+    scores: Matrix = (pairs - middle) / max((high - low) / 2, _LEAST_SPREAD)
+    return scores
+
+
+def _pooled(scores: Matrix) -> float:
+    return float(np.clip(scores, -_CELL_CAP, _CELL_CAP).sum()) / max(scores.size, 1) ** 0.5
+
+
+def _layout_scores(a: Look, b: Look) -> tuple[float, float]:
+    """Whether plants stand at the same spots in their pots, and whether the same ones are large.
+
+    Both outlast the texture by weeks. A slope across the tray is taken out first: parallax and uneven light
+    give one to whichever tray stands in that place.
+    """
+    both = (a.cover > 0) & (b.cover > 0)
+    count = int(both.sum())
+    if count < _FEWEST_PLANTS:
+        return 0.0, 0.0
+    values = np.column_stack([a.offset[both], b.offset[both], np.log(a.cover[both]), np.log(b.cover[both])])
+    slope = np.column_stack([np.ones(count), np.argwhere(both)])
+    rest = values - slope @ np.linalg.lstsq(slope, values)[0]
+    free = count - slope.shape[1]
+    return (
+        _cosine(rest[:, :2], rest[:, 2:4]) * (2 * free) ** 0.5,
+        _cosine(rest[:, 4], rest[:, 5]) * free**0.5,
+    )
+
+
+def _cosine(a: NDArray[np.floating], b: NDArray[np.floating]) -> float:
+    return float(np.vdot(a, b) / (np.linalg.norm(a) * np.linalg.norm(b) + 1e-6))
+
+
+def _unit(tiles: Matrix) -> Matrix:
+    rows = tiles.reshape(-1, _WINDOW * _WINDOW)
+    unit: Matrix = rows / (np.sqrt(np.einsum("ij,ij->i", rows, rows))[:, None] + 1e-6)
     return unit
