@@ -1,0 +1,130 @@
+"""Cut a card out of an image, and move its corners until the patches' borders fit."""
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from chamberctl.calibration.arrays import Image, Points
+from chamberctl.calibration.card_chart import COLUMNS, OUTLINE, REFERENCE_SRGB, ROWS
+
+SIDE = 8
+"""Pixels to a patch in a cut-out card."""
+_CORE = slice(2, 6)
+"""The middle half of a patch, clear of gaps, blur and JPEG's colour bleeding."""
+
+_ROUGH_STEPS = (2.5, 2.5, 2.5, 1.8, 1.8, 1.2)
+"""Blur, in cut-out pixels, of the steps that pull a rough guess towards the reference colours."""
+_FINE_STEPS = (1.0,) * 6
+"""The same for the steps that fit the borders between the colours as photographed."""
+_SETTLED = 0.004
+"""A fine step of fewer patch pitches than this is the last."""
+_LONGEST_STEP = 0.4
+
+_Y, _X = (np.mgrid[: ROWS * SIDE, : COLUMNS * SIDE] + 0.5) / SIDE
+_FROM_BORDER = np.minimum(np.minimum(_X % 1, -_X % 1), np.minimum(_Y % 1, -_Y % 1)) * SIDE
+_GAP_RINGS = [(np.floor(_FROM_BORDER) == ring).astype(np.float32)[..., None] for ring in (0, 1)]
+_INSIDE = (np.minimum(np.minimum(_X, COLUMNS - _X), np.minimum(_Y, ROWS - _Y)) > 0.25).ravel()
+"""What surrounds the grid differs between models, so its rim has no say."""
+
+
+def homography(source: Points, target: Points) -> NDArray[np.float64]:
+    matrix: NDArray[np.float64] = cv2.getPerspectiveTransform(np.float32(source), np.float32(target))
+    return matrix
+
+
+def project(points: Points, matrix: NDArray[np.float64]) -> Points:
+    moved: Points = cv2.perspectiveTransform(points.reshape(-1, 1, 2), matrix).reshape(points.shape)
+    return moved
+
+
+def cut_out(image: Image, corners: Points) -> NDArray[np.float32]:
+    """The grid of patches seen square on, SIDE pixels to a patch; black outside the image."""
+    pitch = np.linalg.norm(corners[1] - corners[0]) / COLUMNS
+    samples = int(np.clip(round(pitch / SIDE), 1, 4))
+    side = SIDE * samples
+    large = cv2.warpPerspective(
+        image, homography(corners, OUTLINE * side - 0.5), (COLUMNS * side, ROWS * side)
+    )
+    small: NDArray[np.float32] = cv2.resize(
+        large.astype(np.float32), (COLUMNS * SIDE, ROWS * SIDE), interpolation=cv2.INTER_AREA
+    )
+    return small
+
+
+def patch_pixels(card: NDArray[np.float32]) -> NDArray[np.float32]:
+    """The pixels in the middle of each patch of a cut-out card: 24 x n x 3."""
+    cores = card.reshape(ROWS, SIDE, COLUMNS, SIDE, 3)[:, _CORE, :, _CORE]
+    return cores.transpose(0, 2, 1, 3, 4).reshape(ROWS * COLUMNS, -1, 3)
+
+
+def align(image: Image, corners: Points, *, rough: bool) -> Points | None:
+    """Better corners, or None if the grid folds up on the way.
+
+    Gauss-Newton steps on a homography (Baker and Matthews 2004, Int. J. Comput. Vis. 56), against a
+    picture of the card that is repainted at each step.
+    """
+    for blur in _ROUGH_STEPS if rough else _FINE_STEPS:
+        card = cut_out(image, corners)
+        colours = np.median(patch_pixels(card), axis=1)
+        seen = colours.any(axis=1)
+        expected = _paint(card, _from_reference(colours, seen) if rough else colours)
+        # Pure black is beyond the photo's edge, which is no border of a patch.
+        unseen = ~(card.any(axis=2) & expected.any(axis=2))
+        card[unseen] = expected[unseen] = 0
+        blurred_card, blurred_expected = (
+            cv2.GaussianBlur(picture, (0, 0), blur) for picture in (card, expected)
+        )
+        shift = _corner_shift(blurred_card, blurred_expected, cv2.dilate(np.uint8(unseen), None) == 0)
+        longest = np.abs(shift).max()
+        shift *= _LONGEST_STEP / max(longest, _LONGEST_STEP)
+        corners = project(OUTLINE + shift, homography(OUTLINE, corners))
+        if not (np.isfinite(corners).all() and cv2.isContourConvex(np.float32(corners))):
+            return None
+        if longest < _SETTLED and not rough:
+            break
+    return corners
+
+
+def _from_reference(colours: NDArray[np.float32], seen: NDArray[np.bool_]) -> NDArray[np.float64]:
+    """The reference colours as this camera and light would show them."""
+    terms = np.column_stack([REFERENCE_SRGB, np.ones(len(colours))])
+    shown: NDArray[np.float64] = terms @ np.linalg.lstsq(terms[seen], colours[seen])[0]
+    return shown
+
+
+def _paint(card: NDArray[np.float32], colours: NDArray[np.floating]) -> NDArray[np.float32]:
+    """A grid of these colours, with gaps as dark and wide as the cut-out card's."""
+    flat = np.float32(colours).reshape(ROWS, COLUMNS, 3).repeat(SIDE, axis=0).repeat(SIDE, axis=1)
+    terms = np.stack([ring * part for ring in _GAP_RINGS for part in (flat, np.ones_like(flat))], axis=-1)
+    inside = terms.reshape(-1, 3, 4)[_INSIDE].reshape(-1, 4).astype(np.float64)
+    left_over = (card - flat).reshape(-1, 3)[_INSIDE].ravel()
+    gaps = np.linalg.solve(inside.T @ inside + np.eye(4), inside.T @ left_over)
+    painted: NDArray[np.float32] = flat + (terms.reshape(-1, 4) @ np.float32(gaps)).reshape(flat.shape)
+    return painted
+
+
+def _corner_motions() -> NDArray[np.float64]:
+    """How each inside pixel moves, in cut-out pixels, with each corner coordinate: n x 2 x 8."""
+    points, nudge = np.column_stack([_X.ravel(), _Y.ravel()])[_INSIDE], 0.01
+    moved = [project(points, homography(OUTLINE, OUTLINE + nudge * one.reshape(4, 2))) for one in np.eye(8)]
+    return np.stack([(after - points) * SIDE / nudge for after in moved], axis=-1)
+
+
+_MOTIONS = _corner_motions()
+
+
+def _corner_shift(
+    card: NDArray[np.float32], expected: NDArray[np.float32], seen: NDArray[np.bool_]
+) -> Points:
+    """The move of the corners, in patch pitches, that makes `card` most like `expected`."""
+    both = (card + expected) / 2
+    slopes = [cv2.Sobel(both, -1, dx, 1 - dx, ksize=1, scale=0.5).reshape(-1, 3)[_INSIDE] for dx in (1, 0)]
+    errors = (expected - card).reshape(-1, 3)[_INSIDE]
+    # Cauchy weights keep leaves and glints from pulling at the grid.
+    squares = np.square(errors).sum(axis=1)
+    weights = seen.ravel()[_INSIDE] / (1 + squares / (4 * np.median(squares) + 1))
+    jacobian = (np.stack(slopes, axis=-1) @ _MOTIONS).reshape(-1, 8)
+    weighted = jacobian.T * weights.repeat(3)
+    normal = weighted @ jacobian
+    damping = (0.002 * np.trace(normal) / 8 + 1) * np.eye(8)
+    return np.linalg.solve(normal + damping, weighted @ errors.ravel()).reshape(4, 2)
