@@ -239,7 +239,7 @@ SELECT
     trim(trim(trim(f.flags || ' ' || a.flags) || ' ' || s.flags) || ' ' || k.flags) AS flags,
     a.calibration, f.sha256, f.id AS frame_id, a.id AS analysis_id, s.id AS tray_sighting_id, k.tray_id
 FROM frames f
-JOIN analyses a ON a.id = f.analysis_id
+JOIN analyses a ON a.id = f.analysis_id AND a.frame_id = f.id  -- the second half lets a query start from a tray
 JOIN tray_sightings s ON s.analysis_id = a.id
 JOIN tray_links k ON k.tray_sighting_id = s.id
 LEFT JOIN trays t ON t.id = k.tray_id;
@@ -282,8 +282,7 @@ SELECT
         ELSE nullif(ltrim(
             iif(m.plant_count > 1, ' several_plants', '') || iif(m.area_mm2 IS NULL, ' no_scale', '')
             || iif(l.relative_growth_rate IS NULL OR (l.leaf_emergence_rate IS NULL AND m.leaf_count > 0), ' no_history', '')
-            || iif(m.plant_count IS NOT 1 OR m.leaf_count IS NOT NULL, '', ' not_measured')
-            || iif(m.glcm_energy_45 IS NULL, ' too_small', '')
+            || iif(m.glcm_energy_45 + m.glcm_energy_135 IS NULL OR (m.hull_axis_ratio IS NULL AND m.plant_count = 1), ' too_small', '')
         ), '')
     END AS missing
 FROM tray_observations o
