@@ -1,0 +1,1 @@
+"""Classify plants over time with an installed model."""

@@ -1,0 +1,1 @@
+"""Export pot sequences as training data."""

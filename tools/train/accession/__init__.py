@@ -1,0 +1,1 @@
+"""Train and compare classifiers of plants over time."""
