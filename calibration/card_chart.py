@@ -13,7 +13,7 @@ REFERENCE_SRGB = np.array(
     ],
     dtype=np.float64,
 ).reshape(-1, 3)
-"""Row by row from dark skin to black: BabelColor's average of measured ColorCheckers, which CameraTrax copies."""
+"""Row by row from dark skin to black: BabelColor's average of measured ColorCheckers."""
 
 OUTLINE = np.array([(0, 0), (COLUMNS, 0), (COLUMNS, ROWS), (0, ROWS)], dtype=np.float64)
 """The grid's corners in patch pitches: by dark skin, bluish green, black and white."""

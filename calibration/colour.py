@@ -59,7 +59,7 @@ class ColourFit:
         # The brightest grey that the camera records. Held to it, a blown highlight comes out neutral.
         grey = np.linalg.solve(matrix, np.ones(3))
         white = np.searchsorted(light, grey / grey.max() * light[-1]).clip(max=255).astype(np.uint8)
-        highest_unblown = np.where(grey == grey.max(), CLIPPED - 1, 255).tolist()
+        highest_unblown = tuple(np.where(grey == grey.max(), CLIPPED - 1, 255).tolist())
         rows = max(1, _STRIP_PIXELS // max(1, image.shape[1]))
         whites = np.tile(white, (rows, image.shape[1], 1))
         for top in range(0, len(image), rows):

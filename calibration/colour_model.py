@@ -17,7 +17,7 @@ TONE_CURVES = np.array(
         for shoulder in (0, 0.25, 0.45, 0.6, 0.7, 0.78, 0.84, 0.88, 0.92)
     ]
 )
-"""(power, shoulder). (1, 0) is sRGB; a camera's JPEG is near (0.8, 0.8). More power would crush the shadows."""
+"""(power, shoulder). (1, 0) is sRGB; a camera's JPEG is near (0.8, 0.8). More power crushes shadows."""
 
 _USUAL_POWER = 0.85
 _POWER_PENALTY = 0.2

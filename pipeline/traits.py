@@ -10,6 +10,9 @@ from chamberctl.pipeline.trait_registry import TRAITS
 from chamberctl.pipeline.traits_colour import colour_traits, texture_traits
 from chamberctl.pipeline.traits_shape import shape_traits
 
+SIGNIFICANT_DIGITS = 6
+"""Far finer than any trait is accurate, and short in tables and messages."""
+
 _UNLINKED = tuple(trait for trait in TRAITS if not trait.linked)
 _POWER_OF_SCALE = {"mm": 1, "mm2": 2}
 
@@ -45,5 +48,5 @@ def measure(
         if value is None or (several and trait.single_plant):
             traits[trait.name] = None
         else:
-            traits[trait.name] = int(value) if trait.integer else float(value)
+            traits[trait.name] = int(value) if trait.integer else float(f"{value:.{SIGNIFICANT_DIGITS}g}")
     return traits, fourier
