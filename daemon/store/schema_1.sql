@@ -228,6 +228,43 @@ CREATE TABLE predictions (
 
 -- The service -----------------------------------------------------------------------------------------------
 
+CREATE TABLE slots (
+    id INTEGER PRIMARY KEY,
+    time TEXT NOT NULL UNIQUE,  -- when the photo was due
+    state TEXT NOT NULL CHECK (state IN ('taken', 'late', 'unusable', 'missed')),
+    frame_id INTEGER REFERENCES frames,
+    reason TEXT,  -- what went wrong, if anything did
+    recorded_at TEXT NOT NULL
+) STRICT;
+
+-- Active alerts only.
+CREATE TABLE alerts (
+    id TEXT PRIMARY KEY,
+    owner TEXT NOT NULL,  -- the check that raised it, and alone may clear it
+    kind TEXT NOT NULL,
+    message TEXT NOT NULL,
+    remedy TEXT NOT NULL,
+    since TEXT NOT NULL
+) STRICT;
+
+-- What the alert command has yet to pass on.
+CREATE TABLE notices (id INTEGER PRIMARY KEY AUTOINCREMENT, text TEXT NOT NULL) STRICT;
+
+-- What the broker has yet to accept. Ids are never used again, so their order is the order of sending.
+CREATE TABLE outbox (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    topic TEXT NOT NULL,
+    retain INTEGER NOT NULL,
+    payload BLOB NOT NULL
+) STRICT;
+CREATE INDEX outbox_by_topic ON outbox (topic);
+
+-- What the broker retains once the outbox is empty.
+CREATE TABLE retained (topic TEXT PRIMARY KEY, payload BLOB NOT NULL) STRICT;
+
+-- Frames whose rows have been offered to the outbox.
+CREATE TABLE published (frame_id INTEGER PRIMARY KEY REFERENCES frames) STRICT;
+
 -- Views -----------------------------------------------------------------------------------------------------
 
 -- One row per tray per photo.

@@ -1,0 +1,77 @@
+"""The active alerts. Each is announced once when it is raised and once when it clears."""
+
+import logging
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
+from datetime import datetime
+
+from chamberctl.daemon.publish import outbox
+from chamberctl.daemon.publish.topics import encode, topic
+from chamberctl.daemon.store.chamber import Chamber
+from chamberctl.daemon.store.times import stamp
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Alert:
+    id: str
+    """Any text, unique in the chamber, and the same for as long as the trouble lasts."""
+    kind: str
+    message: str
+    remedy: str
+    since: str = field(default="", compare=False)
+    """Filled in by the book."""
+
+    @property
+    def text(self) -> str:
+        return f"{self.message} {self.remedy}".strip()
+
+
+def active_alerts(chamber: Chamber, group: str | None = None) -> list[Alert]:
+    """Oldest first."""
+    sql = "SELECT id, kind, message, remedy, since FROM alerts WHERE owner = coalesce(?, owner)"
+    return [Alert(*row) for row in chamber.query(f"{sql} ORDER BY since, id", [group])]
+
+
+def set_alerts(chamber: Chamber, group: str, alerts: Iterable[Alert], now: datetime) -> None:
+    """Make these the group's whole active set. One that goes on keeps its `since` and takes the new wording."""
+    wanted = {alert.id: alert for alert in alerts}
+    if wanted == {alert.id: alert for alert in active_alerts(chamber, group)}:
+        return
+    with chamber.transaction():
+        active = {alert.id: alert for alert in active_alerts(chamber, group)}
+        for alert in active.values():
+            if alert.id not in wanted:
+                chamber.connection.execute("DELETE FROM alerts WHERE id = ?", [alert.id])
+                _announce(chamber, logging.INFO, f"Cleared: {alert.message}")
+        for alert in wanted.values():
+            since = active[alert.id].since if alert.id in active else stamp(now)
+            chamber.connection.execute(
+                "INSERT OR REPLACE INTO alerts VALUES (?, ?, ?, ?, ?, ?)",
+                [alert.id, group, alert.kind, alert.message, alert.remedy, since],
+            )
+            if alert.id not in active:
+                _announce(chamber, logging.WARNING, f"Alert: {alert.text}")
+        queue_alerts(chamber)
+
+
+def queue_alerts(chamber: Chamber) -> None:
+    """Bring the retained alert topics into line with the book. Call it in a transaction."""
+    if not chamber.config.mqtt.host:
+        return
+    messages = dict(alert_message(chamber.name, alert) for alert in active_alerts(chamber))
+    for over in sorted(outbox.retained_under(chamber, "alert").keys() - messages):
+        outbox.clear(chamber, over)
+    for name, payload in messages.items():
+        outbox.retain(chamber, name, payload)
+
+
+def alert_message(chamber_name: str, alert: Alert) -> tuple[str, bytes]:
+    return topic(chamber_name, "alert", alert.id), encode({"chamber": chamber_name, **asdict(alert)})
+
+
+def _announce(chamber: Chamber, level: int, text: str) -> None:
+    log.log(level, "%s", text)
+    if chamber.config.alerts.command:
+        chamber.connection.execute("INSERT INTO notices (text) VALUES (?)", [text])
