@@ -205,6 +205,7 @@ CREATE TABLE tray_links (
 ) STRICT;
 CREATE INDEX tray_links_by_tray ON tray_links (tray_id, time);
 CREATE INDEX tray_links_by_time ON tray_links (time);
+CREATE INDEX tray_links_emptied ON tray_links (time) WHERE instr(flags, 'tray_emptied');
 
 CREATE TABLE links (
     measurement_id INTEGER PRIMARY KEY REFERENCES measurements,
