@@ -5,7 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chamberctl.calibration.arrays import Points
-from chamberctl.calibration.lattice_cues import PITCH, Cues, Map
+from chamberctl.calibration.lattice_cues import Cues, Map
 
 Cell = tuple[float, float]
 """Cue-map pixels to the next pot across and down."""

@@ -24,6 +24,9 @@ FLATTEST_SLOPE = 0.15
 TANGENTIAL_ROUNDS = 5
 """Tangential terms are small, so each round of undoing them gains about two digits."""
 
+FURTHEST_CENTRE = 0.12
+"""Share of a side by which the optical centre may miss the middle; further, it was for another resolution."""
+
 SHAPE_TOLERANCE = 0.005
 """A resized photo's sides are rounded to whole pixels; a greater change of shape is a crop."""
 
@@ -43,6 +46,32 @@ class Lens:
         """A lens with no distortion and a usual focal length."""
         focal = USUAL_FOCAL * max(size)
         return cls(size, (focal, focal), ((size[0] - 1) / 2, (size[1] - 1) / 2))
+
+    @classmethod
+    def from_opencv(cls, size: tuple[int, int], matrix: Points, distortion: Points, source: str) -> Self:
+        """From a camera matrix and distortion coefficients, refusing what cannot be this photo's lens."""
+        (fx, _, cx), (_, fy, cy), _ = matrix.tolist()
+        terms = distortion.ravel().tolist()
+        if not (np.isfinite([fx, fy, cx, cy, *terms]).all() and min(fx, fy, *size) > 0):
+            raise ChamberError(
+                "The lens's numbers must be finite, and its focal length above zero. Check them."
+            )
+        if any(terms[COEFFICIENTS:]):
+            raise ChamberError(
+                f"The lens has over {COEFFICIENTS} distortion coefficients. "
+                "Calibrate it without the thin-prism and tilted-sensor models."
+            )
+        off_centre = max(abs(cx / size[0] - 0.5), abs(cy / size[1] - 0.5))
+        if (
+            off_centre > FURTHEST_CENTRE
+            or min(fx, fy) < max(size) / 2 / WIDEST_RAY
+            or not 0.9 < fx / fy < 1.1
+        ):
+            raise ChamberError(
+                f"A lens with focal lengths {fx:g}, {fy:g} and centre {cx:g}, {cy:g} does not suit a "
+                f"{size[0]}x{size[1]} photo. Give all four in pixels of a photo of that size."
+            )
+        return cls(size, (fx, fy), (cx, cy), tuple(terms[:COEFFICIENTS]), source)
 
     def resized(self, size: tuple[int, int]) -> Self:
         """The same lens for the same view stored at another resolution."""
