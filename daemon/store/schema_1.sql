@@ -41,6 +41,7 @@ CREATE TABLE analyses (
     settings TEXT NOT NULL,  -- JSON
     models TEXT NOT NULL,  -- JSON: the checksum of each model
     flags TEXT NOT NULL,
+    colour TEXT,  -- JSON: the colour fit that was applied
     delta_e_before REAL,
     delta_e_after REAL,
     brightness REAL NOT NULL,  -- mean grey level of the uncorrected trays, 0-255
@@ -192,18 +193,32 @@ CREATE TABLE trays (
     labelled_at TEXT
 ) STRICT;
 
+-- The trays of the calibration photo, from which linking starts.
+CREATE TABLE calibration_trays (
+    tray_id INTEGER PRIMARY KEY REFERENCES trays,
+    time TEXT NOT NULL,
+    turns INTEGER NOT NULL,
+    holds TEXT NOT NULL,  -- JSON: what each cell held, by name
+    label TEXT,  -- this and the rest as in tray_sightings
+    label_cell TEXT,
+    centres TEXT NOT NULL,
+    fingerprint BLOB NOT NULL
+) STRICT;
+
 CREATE TABLE tray_links (
     tray_sighting_id INTEGER PRIMARY KEY REFERENCES tray_sightings,
     time TEXT NOT NULL,
+    step INTEGER NOT NULL DEFAULT 1,  -- orders photos of the same second
     tray_id INTEGER REFERENCES trays,  -- NULL while in doubt
     label TEXT,  -- the label that the tray was known by at this time
+    read_label TEXT,  -- the label last read on it
     turns INTEGER NOT NULL,  -- quarter turns from as seen to the tray's own orientation
     doubt TEXT,
     experiment TEXT REFERENCES experiments,  -- NULL between experiments
     sown_on TEXT,
     flags TEXT NOT NULL
 ) STRICT;
-CREATE INDEX tray_links_by_tray ON tray_links (tray_id, time);
+CREATE INDEX tray_links_by_tray ON tray_links (tray_id, time, step);
 CREATE INDEX tray_links_by_time ON tray_links (time);
 CREATE INDEX tray_links_emptied ON tray_links (time) WHERE instr(flags, 'tray_emptied');
 
