@@ -14,8 +14,8 @@ from chamberctl.tools.synthetic.rosette import Rosette, overlap, paste, render
 PITCH_MM = 66.0
 PX_PER_MM = 3.0
 PITCH_PX = round(PITCH_MM * PX_PER_MM)
-FIRST_AGE_DAYS = 8
-"""Days after sowing of the first picture: every seed has germinated."""
+FIRST_AGE_DAYS = 13
+"""Days after sowing of the first picture, when the first true leaves have spread."""
 TRAY_GREY = 35.0
 
 

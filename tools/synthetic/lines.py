@@ -17,15 +17,15 @@ def _paced(line: Line, pace: float) -> Line:
 
 
 LINES = {
-    "Sim-Round": Line(leaf_length_mm=29, blade_aspect=0.70, petiole_share=0.40, colour=(90, 144, 50)),
+    "Sim-Round": Line(leaf_length_mm=29, blade_aspect=0.70, petiole_share=0.40, colour=(98, 148, 46)),
     "Sim-Swift": _paced(
-        Line(leaf_length_mm=29, blade_aspect=0.62, petiole_share=0.45, colour=(86, 142, 52)), 1.2
+        Line(leaf_length_mm=29, blade_aspect=0.62, petiole_share=0.45, colour=(95, 146, 48)), 1.2
     ),
     "Sim-Slender": Line(
-        leaf_length_mm=32, blade_aspect=0.50, petiole_share=0.51, serration=0.13, colour=(76, 134, 58)
+        leaf_length_mm=32, blade_aspect=0.50, petiole_share=0.51, serration=0.13, colour=(68, 126, 64)
     ),
     "Sim-Slow": _paced(
-        Line(leaf_length_mm=31, blade_aspect=0.56, petiole_share=0.45, colour=(78, 134, 56)), 0.83
+        Line(leaf_length_mm=31, blade_aspect=0.56, petiole_share=0.45, colour=(71, 128, 62)), 0.83
     ),
 }
 
@@ -41,6 +41,6 @@ def individual(line: Line, rng: np.random.Generator) -> Line:
         blade_aspect=line.blade_aspect * math.exp(rng.normal(0, 0.06)),
         petiole_share=line.petiole_share + rng.normal(0, 0.02),
         serration=line.serration * math.exp(rng.normal(0, 0.25)),
-        colour=vary(rng, line.colour, 0.04, 0.02),
+        colour=vary(rng, line.colour, 0.05, 0.04),
     )
     return _paced(varied, math.exp(rng.normal(0, 0.04)))
