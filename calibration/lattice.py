@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from chamberctl.calibration.arrays import Points
 from chamberctl.calibration.lattice_cues import PITCH, Cues, Map
@@ -20,26 +22,41 @@ from chamberctl.calibration.lattice_packing import (
     Layout,
     Placing,
     as_complex,
+    as_points,
     footprints,
     pack,
     pack_greedily,
     placings,
+    rivalries,
 )
 
 CLEAR_POT = 0.45
 """General evidence of a pot that is plain to see."""
 
+FAINTEST_TRAY = 0.15
+"""Mean general evidence of the faintest tray."""
+
+MOST_HIDDEN = 0.5
+"""Share of a tray's pots that may show no middle of their own."""
+
 CELL_COST = 0.3
 """Evidence that a cell must show to add to its tray's gain: above walls and shelves, below hidden pots."""
 
-CUT_COST, TURN_COST = 0.01, 0.02
-"""Per cell. Where the photo cannot tell, a tray is whole, and stands the same way as the others."""
+# A tray moved one cell along differs by a line of cells, so these four are per cell of a side.
+TRAY_COST = 0.1
+"""Paid by every tray, so that one is not explained as the ends of two."""
 
-EXPECTED_GAIN = 0.02
-"""Per cell. Where the photo cannot tell, a tray is where it was."""
+CUT_COST, TURN_COST = 0.05, 0.1
+"""Where the photo cannot tell, a tray is whole, and stands the same way as the others."""
 
-SURE_MARGIN = 0.02
-"""Per cell. A tray is in doubt if the best packing drops it once its gain is lowered by this much."""
+SURE_MARGIN = 0.06
+"""A tray is in doubt if another takes its pots once its gain is lowered by this much."""
+
+EXPECTED_GAIN = 2 * SURE_MARGIN
+"""Where the photo cannot tell, a tray is where it was."""
+
+IN_PLACE = 0.25 * PITCH
+"""A tray no further than this from where it was expected has not been moved."""
 
 SNAP = 4
 """Pixels around a cell's place in the lattice in which its own middle is sought."""
@@ -63,7 +80,11 @@ class Found:
     placing: Placing
     middles: Points
     score: float
-    doubtful: bool
+    doubtful: bool = False
+
+    @property
+    def convincing(self) -> bool:
+        return self.score > FAINTEST_TRAY and np.isnan(self.middles).mean() < MOST_HIDDEN
 
 
 def weigh(cues: Cues, cell: Cell, known: Points | None = None) -> Evidence:
@@ -76,46 +97,80 @@ def weigh(cues: Cues, cell: Cell, known: Points | None = None) -> Evidence:
     return Evidence(general, blended)
 
 
-def place_trays(
-    cues: Cues, evidence: Evidence, layouts: Sequence[Layout], expected: Sequence[Points] = ()
-) -> list[Found]:
-    """The trays whose cells are all seen. `evidence` is for the first of `layouts`, the usual one."""
-    usual = layouts[0]
-    cells = usual.across * usual.down
-    options, weighed = [], {}
-    for layout in layouts:
-        alike = abs(np.log(layout.cell[0] / usual.cell[0])) < SQUARE_ENOUGH / 2
-        weighed[layout] = evidence if alike else weigh(cues, layout.cell)
-        gain = (np.tanh(weighed[layout].blended) - CELL_COST) * cues.seen
-        options += placings(gain.astype(np.float32), layout, 0.03 * cells)
-    if not options:
-        return []
-    seen = cues.seen.astype(np.float32)
-    whole = np.array([sample(seen, option.centres).min() > 0.4 for option in options])
-    turned = np.array([option.layout != usual for option in options])
-    gains = np.array([option.gain for option in options]) - cells * (CUT_COST * ~whole + TURN_COST * turned)
-    stayed = np.array([any(_near(option, tray) for tray in expected) for option in options])
-    covered = footprints(options)
+class Places:
+    """Every place where a tray might stand. `evidence` is for the first of `layouts`, the usual one."""
 
-    chosen = sure = pack_greedily(covered, gains)
-    if not expected or sum(stayed[chosen]) < len(expected) or any(whole[chosen] & ~stayed[chosen]):
-        chosen = pack(covered, gains + cells * EXPECTED_GAIN * stayed)
-        gains[chosen] -= cells * SURE_MARGIN * whole[chosen]
-        sure = pack(covered, gains)
-    found = []
-    for index in (index for index in chosen if whole[index]):
-        option = options[index]
-        doubtful = not any(_near(options[other], option.centres) for other in sure)
-        found.append(_settle(option, weighed[option.layout], doubtful))
-    return found
+    def __init__(self, cues: Cues, evidence: Evidence, layouts: Sequence[Layout]) -> None:
+        usual = layouts[0]
+        self.side = np.sqrt(usual.across * usual.down)
+        self.evidence: dict[Layout, Evidence] = {}
+        self.options: list[Placing] = []
+        whole: list[bool] = []
+        costs: list[float] = []
+        for layout in layouts:
+            alike = abs(np.log(layout.cell[0] / usual.cell[0])) < SQUARE_ENOUGH
+            self.evidence[layout] = evidence if alike else weigh(cues, layout.cell)
+            gain = (np.tanh(self.evidence[layout].blended) - CELL_COST) * cues.seen
+            options = placings(gain, layout, self.side * (TRAY_COST + CUT_COST))
+            if options:
+                middles, turns = np.array([(option.middle, option.turn) for option in options]).T
+                centres = as_points(middles[:, None] + turns[:, None] * layout.offsets().ravel())
+                shown = sample(cues.seen.astype(np.float32), centres).min(axis=1) > 0.1
+                self.options += options
+                whole.extend(shown)
+                costs.extend(TRAY_COST + CUT_COST * ~shown + TURN_COST * (layout != usual))
+        self.whole = np.array(whole, bool)
+        self.gains = np.array([option.gain for option in self.options]) - self.side * np.array(costs)
+
+    def confirm(self, expected: Sequence[Points]) -> list[Found] | None:
+        """The trays, if taking the best places first gives just those expected. This needs no solver."""
+        if not self.options:
+            return None
+        near = self._near(expected, 2 * IN_PLACE)
+        chosen = [index for index in pack_greedily(self._covered, self.gains) if self.whole[index]]
+        if (
+            not chosen
+            or not near[chosen].any(axis=1).all()
+            or any(near.any(axis=0) > near[chosen].any(axis=0))
+        ):
+            return None
+        return self._settled(chosen, np.zeros_like(self._covered[0]))
+
+    def solve(self, expected: Sequence[Points] = ()) -> list[Found]:
+        """The whole trays of the best packing."""
+        if not self.options:
+            return []
+        rivals = rivalries(self._covered)
+        gains = self.gains + self.side * EXPECTED_GAIN * self._near(expected, IN_PLACE).any(axis=1)
+        chosen = [index for index in pack(rivals, gains) if self.whole[index]]
+        same = self._near([self.options[index].centres for index in chosen], 2 * IN_PLACE).any(axis=1)
+        second = pack(rivals, gains - self.side * SURE_MARGIN * same)
+        usurped = self._covered[[index for index in second if self.whole[index] and not same[index]]].any(
+            axis=0
+        )
+        return self._settled(chosen, usurped)
+
+    def _settled(self, chosen: Sequence[int], disputed: NDArray[np.bool_]) -> list[Found]:
+        found = []
+        for index in chosen:
+            tray = settle(self.options[index], self.evidence[self.options[index].layout])
+            if tray.convincing:
+                found.append(replace(tray, doubtful=bool((self._covered[index] & disputed).any())))
+        return found
+
+    @cached_property
+    def _covered(self) -> NDArray[np.bool_]:
+        return footprints(self.options)
+
+    def _near(self, trays: Sequence[Points], reach: float) -> NDArray[np.bool_]:
+        """Options x trays: which stand the same way in the same place."""
+        middles = np.array([option.middle for option in self.options])[:, None]
+        across = np.array([option.layout.across for option in self.options])[:, None]
+        close = np.abs(middles - [as_complex(tray).mean() for tray in trays]) < reach
+        return np.asarray(close & (across == [tray.shape[1] for tray in trays]))
 
 
-def _near(option: Placing, centres: Points) -> bool:
-    same_shape = centres.shape[:2] == (option.layout.down, option.layout.across)
-    return same_shape and abs(option.middle - as_complex(centres).mean()) < 0.4 * PITCH
-
-
-def _settle(placing: Placing, evidence: Evidence, doubtful: bool) -> Found:
+def settle(placing: Placing, evidence: Evidence) -> Found:
     """Shift, turn and scale the lattice onto its pots' own middles."""
     offsets = placing.layout.offsets()
     for _ in range(2):
@@ -126,7 +181,7 @@ def _settle(placing: Placing, evidence: Evidence, doubtful: bool) -> Found:
         design = np.stack([np.ones(offsets.size), offsets.ravel()], axis=-1) * root[:, None]
         shift, turn = np.linalg.lstsq(design, error.ravel() * root)[0]
         placing = replace(placing, middle=placing.middle + shift, turn=placing.turn + turn)
-    return Found(placing, middles, float(sample(evidence.general, placing.centres).mean()), doubtful)
+    return Found(placing, middles, float(sample(evidence.general, placing.centres).mean()))
 
 
 def _own_middles(evidence: Map, centres: Points) -> Points:

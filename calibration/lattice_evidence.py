@@ -19,7 +19,7 @@ NEIGHBOUR_SLACK = 0.25
 
 def sample(values: Map, points: Points) -> Map:
     """Bilinear samples; 0 outside the map."""
-    where = points.reshape(1, -1, 2).astype(np.float32)
+    where = points.reshape(-1, *points.shape[-2:]).astype(np.float32)
     return np.asarray(cv2.remap(values, where, None, cv2.INTER_LINEAR).reshape(points.shape[:-1]))
 
 
@@ -41,7 +41,7 @@ def summit(values: Map, x: NDArray[np.intp], y: NDArray[np.intp]) -> Points:
 
 
 def general_evidence(cues: Cues, cell: Cell) -> Map:
-    """What holds on any rig: a rim or a lid's edge runs round a pot, and green leaves spread from its middle."""
+    """On any rig, a rim or a lid's edge runs round a pot, and green leaves spread from its middle."""
     x, y = _offsets(cell)
     radius = np.hypot(x, y) + 1e-6
     cos2, sin2 = (x * x - y * y) / radius**2, 2 * x * y / radius**2

@@ -6,6 +6,7 @@ neighbours, those cut by the frame included. This is weighted set packing.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import cv2
 import numpy as np
@@ -24,8 +25,11 @@ OVERLAP = 0.15
 FLOOR_STEP = PITCH / 3
 """Spacing of the points on the floor, each of which only one tray may cover."""
 
-MOST_PLACINGS = 1500
-"""Per layout; eight trays give about 300."""
+MOST_PLACINGS = 1000
+"""Per layout; eight trays give about 150."""
+
+MOST_BRANCHES = 20
+"""Bounds the search by work done, not by time, so that it ends alike on every machine."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,9 @@ class Layout:
 
     def turned(self) -> "Layout":
         return Layout(self.down, self.across, self.cell[::-1])
+
+    def both_ways(self) -> list["Layout"]:
+        return [self] if self.across == self.down else [self, self.turned()]
 
     def offsets(self) -> NDArray[np.complex128]:
         """From the tray's middle to each cell's, down x across, as x + iy."""
@@ -55,15 +62,16 @@ class Placing:
     turn: complex
     gain: float
 
+    @classmethod
+    def through(cls, layout: Layout, centres: NDArray[np.complex128]) -> "Placing":
+        offsets = layout.offsets()
+        return cls(
+            layout, complex(centres.mean()), complex(np.vdot(offsets, centres) / np.vdot(offsets, offsets)), 0
+        )
+
     @property
     def centres(self) -> Points:
         return as_points(self.middle + self.turn * self.layout.offsets())
-
-    def outline(self, margin: float) -> Points:
-        """The corners of the cells' outer edge, moved out by `margin` pitches."""
-        x = (self.layout.across / 2 + margin) * self.layout.cell[0]
-        y = (self.layout.down / 2 + margin) * self.layout.cell[1]
-        return as_points(self.middle + self.turn * (np.array([-x, x, x, -x]) + 1j * np.array([-y, -y, y, y])))
 
 
 def as_points(places: NDArray[np.complex128]) -> Points:
@@ -104,22 +112,28 @@ def _shifted_sum(values: Map, shifts: NDArray[np.complex128], reach: int) -> Map
 
 
 def footprints(options: Sequence[Placing]) -> NDArray[np.bool_]:
-    """Which floor points (columns) each placing (rows) covers."""
-    outlines = np.array([option.outline(-OVERLAP) for option in options]) / FLOOR_STEP
-    outlines -= outlines.min(axis=(0, 1))
-    width, height = outlines.max(axis=(0, 1)).astype(int) + 1
-    x, y = np.arange(width, dtype=np.float32), np.arange(height, dtype=np.float32)[:, None]
-    covered = np.zeros((len(options), height, width), bool)
-    for floor, (corner, along, _, down) in zip(covered, outlines.astype(np.float32), strict=True):
-        floor[:] = True
-        for side in (along - corner, down - corner):
-            share = (x - corner[0]) * (side[0] / (side @ side)) + (y - corner[1]) * (side[1] / (side @ side))
-            floor &= (share >= 0) & (share <= 1)
-    return covered.reshape(len(options), -1)
+    """Placings x floor rows x floor columns: the points that each covers."""
+    middles = np.array([option.middle for option in options])
+    turns = np.array([option.turn for option in options], np.complex64)[:, None, None]
+    halves = np.array(
+        [(np.array([o.layout.across, o.layout.down]) / 2 - OVERLAP) * o.layout.cell for o in options],
+        np.float32,
+    )[..., None, None]
+    reach = int(np.linalg.norm(halves, axis=1).max() / FLOOR_STEP) + 1
+    nearest = np.rint(as_points(middles) / FLOOR_STEP).astype(int)
+    y, x = np.mgrid[-reach : reach + 1, -reach : reach + 1] * FLOOR_STEP
+    start = (as_complex(nearest * FLOOR_STEP) - middles).astype(np.complex64)[:, None, None]
+    local = (start + (x + 1j * y).astype(np.complex64)) * turns.conj()
+    inside = (np.abs(local.real) <= halves[:, 0]) & (np.abs(local.imag) <= halves[:, 1])
+    nearest -= nearest.min(axis=0)
+    covered = np.zeros((len(options), *(nearest.max(axis=0)[::-1] + len(x))), bool)
+    for floor, (left, top), patch in zip(covered, nearest, inside, strict=True):
+        floor[top : top + len(x), left : left + len(x)] = patch
+    return covered
 
 
 def pack_greedily(covered: NDArray[np.bool_], gains: Points) -> list[int]:
-    taken = np.zeros(covered.shape[1], bool)
+    taken = np.zeros_like(covered[0])
     chosen = []
     for index in np.argsort(-gains, kind="stable"):
         if gains[index] > 0 and not (covered[index] & taken).any():
@@ -128,17 +142,28 @@ def pack_greedily(covered: NDArray[np.bool_], gains: Points) -> list[int]:
     return chosen
 
 
-def pack(covered: NDArray[np.bool_], gains: Points) -> list[int]:
-    """The best packing, as an integer programme."""
+def rivalries(covered: NDArray[np.bool_]) -> NDArray[np.uint8]:
+    """Sets of placings (rows) that share a floor point, less those that the next point's set contains."""
+    sets = np.packbits(covered, axis=0)
+    needed = sets.any(axis=0)
+    for step, axis in product((1, -1), (1, 2)):
+        beside = np.roll(sets, step, axis=axis)
+        needed &= (sets & ~beside).any(axis=0) | (sets == beside).all(axis=0)
+    return np.unpackbits(np.unique(sets[:, needed].T, axis=0), axis=1, count=len(covered))
+
+
+def pack(rivals: NDArray[np.uint8], gains: Points) -> list[int]:
+    """The best choice with at most one from each set of rivals. The linear relaxation is mostly enough."""
     from scipy.optimize import Bounds, LinearConstraint, milp
 
-    contested = np.packbits(covered[:, covered.sum(axis=0) > 1].T, axis=1)
-    distinct = np.unpackbits(np.unique(contested, axis=0), axis=1, count=len(gains))
-    result = milp(
-        -gains,
-        integrality=np.ones(len(gains)),
-        bounds=Bounds(0, 1),
-        constraints=LinearConstraint(distinct, ub=1),
-        options={"node_limit": 200},
-    )
-    return [int(index) for index in np.flatnonzero(result.x > 0.5)]
+    for integral in (0, 1):
+        shares = milp(
+            -gains,
+            integrality=np.full(len(gains), integral),
+            bounds=Bounds(0, 1),
+            constraints=LinearConstraint(rivals, ub=1),
+            options={"presolve": False, "node_limit": MOST_BRANCHES, "mip_rel_gap": 0.002},
+        ).x
+        if shares is not None and np.allclose(shares, np.rint(shares), atol=1e-4):
+            return [int(index) for index in np.flatnonzero(shares > 0.5)]
+    return []

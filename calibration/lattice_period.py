@@ -13,9 +13,6 @@ from chamberctl.calibration.lattice_evidence import peaks, sample
 SMALLEST_PITCH_PX = 16
 """Below this a photo shows no rims, and nothing worth measuring."""
 
-MOST_POTS_ACROSS = 48
-"""Along the photo's long side."""
-
 SCALE_STEP = 1.6
 """Each resolution tried answers for pitches this many times apart."""
 
@@ -40,12 +37,12 @@ class Period:
         return (self.across + self.down) / 2
 
 
-def find_periods(photo: Image, shape: tuple[int, int]) -> list[Period]:
-    """Distinct guesses, the strongest first."""
+def find_periods(photo: Image, smallest: float, largest: float) -> list[Period]:
+    """Distinct guesses with pitches from about `smallest` to `largest` pixels, the strongest first."""
     height, width = photo.shape[:2]
-    pitch = min(max(width, height) / max(*shape, 2), min(width, height) / min(shape))
+    pitch = largest
     found: list[Period] = []
-    while pitch >= max(SMALLEST_PITCH_PX, max(width, height) / MOST_POTS_ACROSS):
+    while pitch >= smallest:
         size = (round(width * FINE * PITCH / pitch), round(height * FINE * PITCH / pitch))
         found += _periods(_autocorrelation(read_cues(shrink(photo, size)).maps), pitch / PITCH)
         pitch /= SCALE_STEP
@@ -95,7 +92,8 @@ def _periods(correlation: Map, scale: float) -> list[Period]:
         wholes = at(a, b, a + b, a - b)
         halves = wholes - at(a / 2, b / 2, (a + b) / 2, (a - b) / 2)
         fifths = wholes.mean() - max(at(2 * a / 5 + s * b / 5, 2 * b / 5 - s * a / 5).min() for s in (1, -1))
-        strength = float(min(halves[:2].min(), halves[2:].mean(), fifths))
+        thirds = wholes[:2] - at(a / 3, b / 3)
+        strength = float(min(halves[:2].min(), halves[2:].mean(), thirds.mean(), fifths))
         rows = a / x + np.array([b[1], -b[0]]) / y
         if strength > 0:
             periods.append(Period(x * scale, y * scale, float(np.arctan2(rows[1], rows[0])), strength))

@@ -22,8 +22,11 @@ CAMERA_TERMS = 5
 WIDEST_PLANE = 0.7
 """The plane reaches at most this share of the photo's width and height from the photo's middle."""
 
-ROUNDS = 8
-"""Gauss-Newton steps; the fit is nearly linear."""
+NEIGHBOUR_NOISE = 0.04
+"""Pitches by which the step to the next pot is uncertain at the least; some steps cross a gap."""
+
+ROUNDS, SETTLED = 8, 2e-3
+"""The most Gauss-Newton steps, and the step that ends them sooner. The fit is nearly linear."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +75,11 @@ class View:
         height = np.exp(self.terms[3] + self.terms[7])
         return np.asarray(np.diag([height, height, 1.0]) @ roll @ tilt)
 
+    def plausible(self, period: Period) -> bool:
+        """Whether a fit that began at `period` is still a camera above a shelf; on clutter it runs away."""
+        zoom = np.exp(self.terms[3]) * period.pitch / self.base.focal_px[0]
+        return bool((np.abs(self.terms) < 5 * PRIOR_SPREADS).all() and 1 / 1.5 < zoom < 1.5)
+
     def to_floor(self, pixels: Points) -> Points:
         return project(self.homography, self.lens.to_rays(pixels))
 
@@ -106,13 +114,13 @@ def fit_to_neighbours(view: View, first: Points, second: Points, axis: NDArray[n
         across, down = unit_cell(trial.aspect)
         return np.asarray(np.log((end - start) / np.where(axis, 1j * down, across)))
 
-    return _fit(view, misfit, 0.04)
+    return _fit(view, misfit, NEIGHBOUR_NOISE)
 
 
-def fit_to_trays(view: View, trays: Sequence[Points], turned: Sequence[bool]) -> View:
+def fit_to_trays(view: View, trays: Sequence[Points], turned: Sequence[bool], least_noise: float) -> View:
     """From each tray's pots in the photo (down x across x 2, NaN where unseen). Trays are rigid and alike.
 
-    `turned` marks the trays that stand at right angles to the rest.
+    `turned` marks the trays that stand at right angles to the rest. `least_noise` is in pitches.
     """
     known = [~np.isnan(tray[..., 0]) for tray in trays]
     pixels = np.concatenate([tray[mask] for tray, mask in zip(trays, known, strict=True)])
@@ -132,7 +140,7 @@ def fit_to_trays(view: View, trays: Sequence[Points], turned: Sequence[bool]) ->
         # Roll changes no tray's shape; it is set so that the trays stand straight on the whole.
         return np.append(np.concatenate(errors), np.mean(angles))
 
-    return _fit(view, misfit, 0.005)
+    return _fit(view, misfit, least_noise)
 
 
 def _fit(view: View, misfit: Callable[[View], NDArray[np.complex128]], least_noise: float) -> View:
@@ -151,4 +159,6 @@ def _fit(view: View, misfit: Callable[[View], NDArray[np.complex128]], least_noi
             (weighted @ slopes.T).real + np.diag(prior), (weighted @ errors).real + prior * view.terms[:count]
         )
         view = replace(view, terms=view.terms - np.pad(step, (0, len(PRIOR_SPREADS) - count)))
+        if np.abs(step).max() < SETTLED:
+            break
     return view

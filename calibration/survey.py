@@ -7,19 +7,26 @@ import numpy as np
 
 from chamberctl.calibration.arrays import Image, Points
 from chamberctl.calibration.geometry import Geometry
-from chamberctl.calibration.lattice import Found, place_trays, weigh
-from chamberctl.calibration.lattice_cues import FINE, PITCH, Cues, shrink
+from chamberctl.calibration.lattice import FAINTEST_TRAY, Found, Places, settle, weigh
+from chamberctl.calibration.lattice_cues import FINE, PITCH, shrink
 from chamberctl.calibration.lattice_evidence import likely_pots, neighbours
-from chamberctl.calibration.lattice_packing import Layout
-from chamberctl.calibration.lattice_period import Period, find_periods
+from chamberctl.calibration.lattice_level import Level
+from chamberctl.calibration.lattice_packing import Layout, Placing, as_complex
+from chamberctl.calibration.lattice_period import SMALLEST_PITCH_PX, Period, find_periods
 from chamberctl.calibration.lattice_view import View, fit_to_neighbours, fit_to_trays, unit_cell
 from chamberctl.calibration.lens import Lens
-from chamberctl.calibration.tray_pose import TrayPose, reading_order
-from chamberctl.calibration.trays import FAINTEST_TRAY, both_ways, plane_cues, pose
+from chamberctl.calibration.survey_corners import from_corners
+from chamberctl.calibration.tray_pose import TrayPose, in_own_rows, reading_order
 from chamberctl.models.errors import ChamberError
 
+MOST_POTS_ACROSS = 48
+"""Along the photo's long side."""
+
 GUESSES = 4
-"""Periods tried before giving up."""
+"""The most periods tried."""
+
+WEAKEST_RIVAL = 0.3
+"""Once trays are found, a period is still tried if it has this share of the strongest one's strength."""
 
 LEVELLING_ROUNDS = 3
 """Each round straightens the picture enough for pots further out to be seen."""
@@ -27,39 +34,30 @@ LEVELLING_ROUNDS = 3
 TRAY_ROUNDS = 3
 """Rounds of placing trays and refitting the camera to them."""
 
+SHARPEST_MIDDLE = 0.005
+"""Pitches to which a pot's middle can be found at best."""
 
-@dataclass(frozen=True)
-class _Level:
-    """The photo as a view shows it, at the cues' scale."""
-
-    geometry: Geometry
-    cues: Cues
-
-    @classmethod
-    def of(cls, small: Image, view: View, keep: Points | None) -> "_Level":
-        geometry = view.geometry(FINE * PITCH, keep)
-        size = (geometry.plane_size[0] // FINE * FINE, geometry.plane_size[1] // FINE * FINE)
-        geometry = replace(geometry, plane_size=size)
-        small_size = (small.shape[1], small.shape[0])
-        resized = replace(geometry, photo_size=small_size, lens=geometry.lens.resized(small_size))
-        return cls(geometry, plane_cues(resized.rectify(small), geometry))
-
-    def to_photo(self, points: Points) -> Points:
-        return self.geometry.to_photo((points + 0.5) * FINE - 0.5)
-
-    def from_photo(self, pixels: Points) -> Points:
-        return (self.geometry.to_plane(pixels) + 0.5) / FINE - 0.5
+OVERSAMPLING = 1.25
+"""The photo is kept this much finer than the cues need, for where tilt and lens squeeze it."""
 
 
 @dataclass(frozen=True)
-class _Attempt:
+class _Result:
+    """`trays` are in photo pixels, in the photo's rows and columns."""
+
     view: View
-    trays: list[Found]
-    pixels: list[Points]
+    trays: list[TrayPose]
+
+    @property
+    def pots(self) -> Points:
+        return np.concatenate([tray.centres.reshape(-1, 2) for tray in self.trays])
 
     @property
     def merit(self) -> float:
-        return sum(tray.score - FAINTEST_TRAY for tray in self.trays)
+        """Evidence times area, so that trays outweigh a colour card or a patch of mesh."""
+        return sum(
+            (tray.score - FAINTEST_TRAY) * tray.pitch_px**2 / (1 + tray.doubtful) for tray in self.trays
+        )
 
 
 def survey(
@@ -69,54 +67,108 @@ def survey(
     corners: Sequence[Points] | None = None,
     pitch_px: float | None = None,
 ) -> tuple[Geometry, list[TrayPose]]:
-    attempts = []
-    for period in find_periods(photo, shape)[:GUESSES]:
-        attempt = _attempt(photo, shape, lens, period)
-        if attempt:
-            attempts.append(attempt)
-            break
-    if not attempts:
-        raise ChamberError(f"No {shape[0]}x{shape[1]} tray was found.")
-    best = max(attempts, key=lambda attempt: attempt.merit)
-    own = np.mean([TrayPose(pixels).pitch_px for pixels in best.pixels])
-    geometry = best.view.geometry(
-        pitch_px or float(own), np.concatenate([p.reshape(-1, 2) for p in best.pixels])
+    """The plane, and in it every tray of `shape` (rows, columns) whose cell centres are all in the photo.
+
+    Without `lens`, distortion is fitted to the trays. `corners` takes the search's place: for each tray, the
+    centres of its four corner pots in photo pixels. `pitch_px` sets the plane's scale; by default it is the
+    photo's own, averaged over the trays.
+    """
+    if min(shape) < 1 or max(shape) < 2:
+        raise ChamberError(f"A {shape[0]}x{shape[1]} tray has no pitch. Give one with two pots or more.")
+    result = _by_hand(photo, shape, lens, corners) if corners else _search(photo, shape, lens)
+    own_pitch = float(np.mean([tray.pitch_px for tray in result.trays]))
+    geometry = result.view.geometry(pitch_px or own_pitch, result.pots)
+    return geometry, reading_order(
+        replace(tray, centres=in_own_rows(geometry.to_plane(tray.centres), shape)) for tray in result.trays
     )
-    poses = [pose(geometry.to_plane(p), shape, tray) for p, tray in zip(best.pixels, best.trays, strict=True)]
-    return geometry, reading_order(poses)
 
 
-def _attempt(photo: Image, shape: tuple[int, int], lens: Lens | None, period: Period) -> _Attempt | None:
-    height, width = photo.shape[:2]
-    scale = min(1.0, 1.25 * FINE * PITCH / period.pitch)
-    small = shrink(photo, (round(width * scale), round(height * scale)))
-    view, pots = View.guess((width, height), lens, period), None
+def _search(photo: Image, shape: tuple[int, int], lens: Lens | None) -> _Result:
+    short, long = sorted(photo.shape[:2])
+    largest = min(long / max(shape), short / min(shape))
+    periods = find_periods(photo, max(SMALLEST_PITCH_PX, long / MOST_POTS_ACROSS), largest)
+    results: list[_Result] = []
+    for period in periods[:GUESSES]:
+        if results and period.strength < WEAKEST_RIVAL * periods[0].strength:
+            break
+        if result := _follow(photo, shape, lens, period):
+            results.append(result)
+    if not results:
+        raise ChamberError(
+            f"No tray of {shape[0]}x{shape[1]} pots was found. Check the shape (rows x columns), that the "
+            "lights are on and that a whole tray is in view, or give the corner pots of each tray."
+        )
+    return max(results, key=lambda result: result.merit)
+
+
+def _follow(photo: Image, shape: tuple[int, int], lens: Lens | None, period: Period) -> _Result | None:
+    """Level the picture by single pots, then by whole trays."""
+    small = _reduced(photo, period.pitch)
+    view, pots = View.guess((photo.shape[1], photo.shape[0]), lens, period), None
     for _ in range(LEVELLING_ROUNDS):
-        level, cell = _Level.of(small, view, pots), unit_cell(view.aspect, PITCH)
+        level, cell = Level.of_photo(small, view.geometry(FINE * PITCH, pots)), unit_cell(view.aspect, PITCH)
         points = likely_pots(weigh(level.cues, cell).blended * 0.3, cell)
-        if not len(points):
+        if len(points) < shape[0] * shape[1] / 3:
             return None
         first, second, axis = neighbours(points, cell)
         pots = level.to_photo(points)
         view = fit_to_neighbours(view, pots[first], pots[second], axis)
+        if not len(first) or not view.plausible(period):
+            return None
 
     usual = None
     for _ in range(TRAY_ROUNDS):
-        level, cell = _Level.of(small, view, pots), unit_cell(view.aspect, PITCH)
+        level, cell = Level.of_photo(small, view.geometry(FINE * PITCH, pots)), unit_cell(view.aspect, PITCH)
         if usual is None:
             layouts = list(dict.fromkeys([Layout(shape[1], shape[0], cell), Layout(*shape, cell)]))
         else:
-            layouts = both_ways(replace(usual, cell=cell))
+            layouts = replace(usual, cell=cell).both_ways()
         evidence = weigh(level.cues, cell, None if usual is None else level.from_photo(pots))
-        trays = [tray for tray in place_trays(level.cues, evidence, layouts) if tray.score > FAINTEST_TRAY]
-        if not trays:
+        found = Places(level.cues, evidence, layouts).solve()
+        if not found:
             return None
-        usual = max(layouts, key=[tray.placing.layout for tray in trays].count)
-        pixels = [level.to_photo(tray.placing.centres) for tray in trays]
-        pots = np.concatenate([tray.reshape(-1, 2) for tray in pixels])
-        view = fit_to_trays(
-            view,
-            [level.to_photo(tray.middles) for tray in trays],
-            [tray.placing.layout != usual for tray in trays],
-        )
-    return _Attempt(view, trays, pixels)
+        usual = max(layouts, key=[tray.placing.layout for tray in found].count)
+        result = _refit(view, level, found, usual)
+        view, pots = result.view, result.pots
+        if not view.plausible(period):
+            return None
+    return result
+
+
+def _refit(view: View, level: Level, found: Sequence[Found], usual: Layout) -> _Result:
+    middles = [level.to_photo(tray.middles) for tray in found]
+    turned = [tray.placing.layout.across != usual.across for tray in found]
+    return _Result(
+        fit_to_trays(view, middles, turned, SHARPEST_MIDDLE),
+        [TrayPose(level.to_photo(tray.placing.centres), tray.score, tray.doubtful) for tray in found],
+    )
+
+
+def _by_hand(photo: Image, shape: tuple[int, int], lens: Lens | None, corners: Sequence[Points]) -> _Result:
+    """The given trays, drawn onto their pots where those can be seen."""
+    view, centres = from_corners(corners, shape, (photo.shape[1], photo.shape[0]), lens)
+    result = _Result(view, [TrayPose(tray, 0.0, assumed=True) for tray in centres])
+    small = _reduced(photo, result.trays[0].pitch_px)
+    shapes = [tray.shape[:2] for tray in centres]
+    down, across = max(shapes, key=shapes.count)
+    for _ in range(TRAY_ROUNDS):
+        level = Level.of_photo(small, result.view.geometry(FINE * PITCH, result.pots))
+        usual = Layout(across, down, unit_cell(result.view.aspect, PITCH))
+        evidence = weigh(level.cues, usual.cell, level.from_photo(result.pots))
+        found = {}
+        for index, tray in enumerate(result.trays):
+            layout = usual if shapes[index] == (down, across) else usual.turned()
+            settled = settle(Placing.through(layout, as_complex(level.from_photo(tray.centres))), evidence)
+            if settled.convincing:
+                found[index] = settled
+        if not found:
+            break
+        seen = _refit(result.view, level, list(found.values()), usual)
+        trays = dict(enumerate(result.trays)) | dict(zip(found, seen.trays, strict=True))
+        result = _Result(seen.view, list(trays.values()))
+    return result
+
+
+def _reduced(photo: Image, pitch_px: float) -> Image:
+    scale = min(1.0, OVERSAMPLING * FINE * PITCH / pitch_px)
+    return shrink(photo, (round(photo.shape[1] * scale), round(photo.shape[0] * scale)))

@@ -15,11 +15,13 @@ class TrayPose:
 
     `score` is the mean evidence for a pot at those centres, about 0 to 1. `doubtful` says that the photo
     fits another placing nearly as well, such as one a cell along, so the cells' names cannot be trusted.
+    `assumed` marks a tray that was placed by hand and that the search cannot see: it is taken not to move.
     """
 
     centres: Points
     score: float = 1.0
     doubtful: bool = False
+    assumed: bool = False
 
     @property
     def centre(self) -> Points:
@@ -32,11 +34,18 @@ class TrayPose:
         return float(np.mean([np.linalg.norm(step, axis=-1).mean() for step in steps]))
 
     def to_dict(self) -> dict[str, Any]:
-        return {"centres": self.centres.tolist(), "score": self.score, "doubtful": self.doubtful}
+        return {
+            "centres": self.centres.tolist(),
+            "score": self.score,
+            "doubtful": self.doubtful,
+            "assumed": self.assumed,
+        }
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> Self:
-        return cls(np.array(data["centres"], dtype=np.float64), data["score"], data["doubtful"])
+        return cls(
+            np.array(data["centres"], dtype=np.float64), data["score"], data["doubtful"], data["assumed"]
+        )
 
 
 def reading_order(trays: Iterable[TrayPose]) -> list[TrayPose]:
@@ -49,3 +58,22 @@ def reading_order(trays: Iterable[TrayPose]) -> list[TrayPose]:
         ordered += sorted(waiting[:count], key=lambda tray: tray.centre[0])
         waiting = waiting[count:]
     return ordered
+
+
+def in_own_rows(shown: Points, shape: tuple[int, int]) -> Points:
+    """From the picture's rows and columns to the tray's. One that stands sideways was turned clockwise."""
+    return shown if shown.shape[:2] == shape else np.rot90(shown)
+
+
+def as_shown(centres: Points) -> Points:
+    """A tray's centres in the picture's rows and columns."""
+
+    def rightwards_and_down(grid: Points) -> float:
+        return float((grid[:, -1, 0] - grid[:, 0, 0]).mean() + (grid[-1, :, 1] - grid[0, :, 1]).mean())
+
+    return max((np.rot90(centres, turn) for turn in range(4)), key=rightwards_and_down)
+
+
+def overlap(a: Points, b: Points, pitch: float) -> bool:
+    """Whether two trays' centres claim the same floor. No point in a tray is 0.71 pitch from a centre."""
+    return bool(np.linalg.norm(a.reshape(-1, 1, 2) - b.reshape(-1, 2), axis=-1).min() < 0.71 * pitch)

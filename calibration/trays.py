@@ -1,58 +1,119 @@
 """Find the trays in each day's plane image, wherever they have been moved."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from chamberctl.calibration.arrays import Image, Points
 from chamberctl.calibration.geometry import Geometry
-from chamberctl.calibration.lattice import Found, place_trays, weigh
-from chamberctl.calibration.lattice_cues import FINE, PITCH, Cues, read_cues, shrink
-from chamberctl.calibration.lattice_packing import Layout
+from chamberctl.calibration.lattice import Found, Places, weigh
+from chamberctl.calibration.lattice_cues import FINE, PITCH, shrink
+from chamberctl.calibration.lattice_level import Level, carried
+from chamberctl.calibration.lattice_packing import Layout, as_complex, as_points
+from chamberctl.calibration.lattice_period import find_periods
 from chamberctl.calibration.lattice_view import unit_cell
-from chamberctl.calibration.tray_pose import TrayPose, reading_order
+from chamberctl.calibration.tray_pose import TrayPose, as_shown, in_own_rows, overlap, reading_order
 
-FAINTEST_TRAY = 0.15
+SLIGHT_ZOOM, SLIGHT_ROLL = 0.025, np.radians(3)
+"""Changes of view that the lattice follows without the picture being resampled."""
+
+GREATEST_ZOOM = 1.6
+"""Trays are followed through a change of scale of up to this ratio, so that it can be reported."""
+
+
+@dataclass(frozen=True)
+class _Look:
+    """The plane after undoing `change`, a zoom and a roll as one complex factor."""
+
+    change: complex
+    level: Level
+    places: Places
+    expected: list[Points]
 
 
 def locate_trays(
     plane: Image, geometry: Geometry, shape: tuple[int, int], expected: Sequence[TrayPose]
 ) -> list[TrayPose]:
-    """Every tray whose cell centres are all in the photo, in reading order."""
-    size = np.rint(np.array(geometry.plane_size) * PITCH / geometry.pitch_px).astype(int)
-    scale = geometry.plane_size / size
-    cues = plane_cues(shrink(plane, tuple((FINE * size).tolist())), geometry)
-    before = [(as_shown(tray.centres) + 0.5) / scale - 0.5 for tray in expected]
-    sideways = sum(tray.shape[:2] != shape for tray in before) > len(before) / 2
-    usual = Layout(*(shape if sideways else shape[::-1]), unit_cell(geometry.aspect, PITCH))
-    found = place_trays(cues, weigh(cues, usual.cell), both_ways(usual), before)
-    return reading_order(
-        pose((tray.placing.centres + 0.5) * scale - 0.5, shape, tray)
+    """Every tray whose cell centres are all in the photo, in reading order.
+
+    `expected` are the calibration's trays. They make the usual day quick, and settle what the photo cannot.
+    """
+    pixels = [geometry.to_photo(as_shown(tray.centres)) for tray in expected]
+    sideways = sum(tray.shape[:2] != shape for tray in pixels) > len(pixels) / 2
+    layouts = Layout(*(shape if sideways else shape[::-1]), unit_cell(geometry.aspect, PITCH)).both_ways()
+
+    def look(change: complex) -> _Look:
+        level = _level(plane, geometry, change)
+        places = Places(level.cues, weigh(level.cues, layouts[0].cell), layouts)
+        return _Look(change, level, places, [level.from_photo(tray) for tray in pixels])
+
+    view = look(1)
+    found = view.places.confirm(view.expected)
+    if found is None or not _slight(_common_turn(found)):
+        views = [view, *map(look, _changes_of_view(plane, geometry))]
+        view, found = max(((v, v.places.solve(v.expected)) for v in views), key=lambda pair: _merit(pair[1]))
+        if not _slight(turn := _common_turn(found)):
+            view = look(view.change * turn)
+            found = view.places.solve(view.expected)
+    poses = [
+        TrayPose(
+            in_own_rows(geometry.to_plane(view.level.to_photo(tray.placing.centres)), shape),
+            tray.score,
+            tray.doubtful,
+        )
         for tray in found
-        if tray.score > FAINTEST_TRAY
+    ]
+    unseen = [tray for tray in expected if tray.assumed]
+    return reading_order(
+        [
+            *unseen,
+            *(
+                pose
+                for pose in poses
+                if not any(overlap(pose.centres, tray.centres, geometry.pitch_px) for tray in unseen)
+            ),
+        ]
     )
 
 
-def both_ways(usual: Layout) -> list[Layout]:
-    return [usual] if usual.across == usual.down else [usual, usual.turned()]
+def _level(plane: Image, geometry: Geometry, change: complex) -> Level:
+    size = np.rint(np.array(geometry.plane_size) * FINE * PITCH / geometry.pitch_px / abs(change)).astype(int)
+    x, y = size / geometry.plane_size
+    fine = shrink(plane, (int(size[0]), int(size[1])))
+    geometry = carried(geometry, np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2]]), fine.shape[1::-1])
+    if np.angle(change):
+        roll = cv2.getRotationMatrix2D((0, 0), np.angle(change, deg=True), 1)
+        corners = np.array([[0, 0], [1, 0], [1, 1], [0, 1]]) * size @ roll[:, :2].T
+        roll[:, 2] = -corners.min(axis=0)
+        width, height = np.ptp(corners, axis=0).astype(int).tolist()
+        fine, geometry = cv2.warpAffine(fine, roll, (width, height)), carried(geometry, roll, (width, height))
+    return Level.of_plane(fine, geometry)
 
 
-def plane_cues(fine: Image, geometry: Geometry) -> Cues:
-    """The cues of a plane that has been resized to FINE * PITCH pixels a pot."""
-    height, width = (side // FINE for side in fine.shape[:2])
-    x, y = np.meshgrid((np.arange(width) + 0.5) / width, (np.arange(height) + 0.5) / height)
-    return read_cues(fine, geometry.in_photo(np.stack([x, y], axis=-1) * geometry.plane_size - 0.5))
+def _changes_of_view(plane: Image, geometry: Geometry) -> list[complex]:
+    """The zoom and roll that the strongest period suggests, unless they are slight."""
+    pitches = (geometry.pitch_px / GREATEST_ZOOM, geometry.pitch_px * GREATEST_ZOOM)
+    periods = [
+        period
+        for period in find_periods(plane, 0.99 * pitches[0], pitches[1])
+        if pitches[0] < period.pitch < pitches[1]
+    ]
+    changes = [
+        complex(period.pitch / geometry.pitch_px * np.exp(1j * period.angle)) for period in periods[:1]
+    ]
+    return [change for change in changes if not _slight(change)]
 
 
-def pose(shown: Points, shape: tuple[int, int], tray: Found) -> TrayPose:
-    """A tray that stands sideways is taken to have been turned clockwise."""
-    return TrayPose(shown if shown.shape[:2] == shape else np.rot90(shown), tray.score, tray.doubtful)
+def _slight(change: complex) -> bool:
+    return bool(abs(abs(change) - 1) < SLIGHT_ZOOM and abs(np.angle(change)) < SLIGHT_ROLL)
 
 
-def as_shown(centres: Points) -> Points:
-    """A tray's centres in the picture's own rows and columns."""
-    turns = [np.rot90(centres, turn) for turn in range(4)]
-    return max(
-        turns,
-        key=lambda turn: (turn[:, -1, 0] - turn[:, 0, 0]).mean() + (turn[-1, :, 1] - turn[0, :, 1]).mean(),
-    )
+def _common_turn(found: Sequence[Found]) -> complex:
+    turns = np.array([tray.placing.turn for tray in found] or [1 + 0j])
+    return complex(as_complex(np.median(as_points(turns), axis=0)))
+
+
+def _merit(found: Sequence[Found]) -> float:
+    return sum(tray.placing.gain for tray in found)

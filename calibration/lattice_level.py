@@ -1,0 +1,55 @@
+"""A photo or a plane resampled so that its pots are PITCH pixels apart, in straight rows."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import cv2
+import numpy as np
+
+from chamberctl.calibration.arrays import Image, Points
+from chamberctl.calibration.geometry import Geometry
+from chamberctl.calibration.lattice_cues import FINE, PITCH, Cues, read_cues
+
+MASK_STEP = 4
+"""Cue pixels between the points at which the photo's outline is worked out."""
+
+
+@dataclass(frozen=True)
+class Level:
+    """The cues of a picture whose own geometry, at FINE * PITCH pixels a pot, is `geometry`."""
+
+    geometry: Geometry
+    cues: Cues
+
+    @classmethod
+    def of_photo(cls, small: Image, geometry: Geometry) -> Self:
+        """`small` is the photo at any resolution."""
+        size = (small.shape[1], small.shape[0])
+        return cls.of_plane(
+            replace(geometry, photo_size=size, lens=geometry.lens.resized(size)).rectify(small), geometry
+        )
+
+    @classmethod
+    def of_plane(cls, fine: Image, geometry: Geometry) -> Self:
+        height, width = (side // FINE for side in fine.shape[:2])
+        x, y = (
+            (np.arange(-1, side // MASK_STEP + 2) + 0.5) * MASK_STEP * FINE - 0.5 for side in (width, height)
+        )
+        nodes = geometry.to_photo(np.stack(np.meshgrid(x, y), axis=-1)).astype(np.float32)
+        pixels = cv2.resize(nodes, None, fx=MASK_STEP, fy=MASK_STEP)[MASK_STEP:, MASK_STEP:][:height, :width]
+        seen = cv2.inRange(pixels, (-0.5, -0.5), tuple(side - 0.5 for side in geometry.photo_size))
+        return cls(geometry, read_cues(fine, seen > 0))
+
+    def to_photo(self, points: Points) -> Points:
+        return self.geometry.to_photo((points + 0.5) * FINE - 0.5)
+
+    def from_photo(self, pixels: Points) -> Points:
+        return (self.geometry.to_plane(pixels) + 0.5) / FINE - 0.5
+
+
+def carried(geometry: Geometry, affine: Points, size: tuple[int, int]) -> Geometry:
+    """The geometry of a picture made from this one's plane by a 2x3 matrix, with FINE * PITCH pixels a pot."""
+    homography = np.vstack([affine, [0, 0, 1]]) @ np.reshape(geometry.homography, (3, 3))
+    return replace(
+        geometry, plane_size=size, pitch_px=FINE * PITCH, homography=tuple(homography.ravel().tolist())
+    )
