@@ -19,6 +19,8 @@ class Rig:
     """In photo pixels, since a card may lie away from the trays."""
     colour: ColourFit | None
     pitch_mm: float | None = None
+    lens_stated: bool = False
+    """Whether a person gave or measured the lens, so that the next calibration should keep it."""
 
     @property
     def mm_per_px(self) -> float | None:
@@ -28,6 +30,7 @@ class Rig:
         return {
             "shape": list(self.shape),
             "pitch_mm": self.pitch_mm,
+            "lens_stated": self.lens_stated,
             "geometry": self.geometry.to_dict(),
             "card": self.card and self.card.to_dict(),
             "colour": self.colour and self.colour.to_dict(),
@@ -43,4 +46,5 @@ class Rig:
             data["card"] and Card.from_dict(data["card"]),
             data["colour"] and ColourFit.from_dict(data["colour"]),
             data["pitch_mm"],
+            data["lens_stated"],
         )

@@ -2,13 +2,12 @@
 
 import logging
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime
 
 from chamberctl.daemon.accession.installed import accession_folder
 from chamberctl.daemon.alerts.rules import review
 from chamberctl.daemon.decode import BadPhoto
-from chamberctl.daemon.publish.frame import queue_frame
 from chamberctl.daemon.store.analyses import Analysis, add_analysis
 from chamberctl.daemon.store.calibrations import rig_path, version_at
 from chamberctl.daemon.store.chamber import Chamber
@@ -21,15 +20,13 @@ from chamberctl.models.errors import ChamberError
 log = logging.getLogger(__name__)
 
 
-def analyse_pending(chamber: Chamber) -> None:
-    """Analyse, in this process, every frame that waits, and finish whatever a kill left half done."""
-    for _ in analyse(chamber, pending_frames(chamber), Workers()):
+def analyse_pending(chamber: Chamber, only: Collection[int] | None = None) -> None:
+    """Analyse pending frames in this process, and finish whatever a kill left half done."""
+    rows = chamber.rows(
+        "SELECT id FROM frames WHERE state = 'pending' AND next_analysis_id IS NULL ORDER BY time"
+    )
+    for _ in analyse(chamber, [row["id"] for row in rows if only is None or row["id"] in only], Workers()):
         pass
-
-
-def pending_frames(chamber: Chamber) -> list[int]:
-    sql = "SELECT id FROM frames WHERE state = 'pending' AND next_analysis_id IS NULL ORDER BY time"
-    return [row["id"] for row in chamber.rows(sql)]
 
 
 def analyse(
@@ -58,19 +55,15 @@ def analyse(
 def settle(chamber: Chamber) -> None:
     """Make waiting analyses current, link them, and queue their messages, all or nothing."""
     with chamber.transaction():
-        waiting = chamber.rows(
-            "SELECT id, time, source, analysis_id FROM frames WHERE next_analysis_id IS NOT NULL ORDER BY time"
+        since = chamber.value("SELECT min(time) FROM frames WHERE next_analysis_id IS NOT NULL")
+        if since is None:
+            review(chamber)  # Rejected frames may call for an alert.
+            return
+        chamber.db.execute(
+            "UPDATE frames SET analysis_id = next_analysis_id, next_analysis_id = NULL, "
+            "state = 'analysed', reason = NULL WHERE next_analysis_id IS NOT NULL"
         )
-        if waiting:
-            chamber.db.execute(
-                "UPDATE frames SET analysis_id = next_analysis_id, next_analysis_id = NULL, "
-                "state = 'analysed', reason = NULL WHERE next_analysis_id IS NOT NULL"
-            )
-            relink(chamber, datetime.fromisoformat(waiting[0]["time"]))
-        review(chamber)
-        for frame in waiting:
-            if frame["source"] == "camera" and frame["analysis_id"] is None:
-                queue_frame(chamber, frame["id"])
+        relink(chamber, datetime.fromisoformat(since))
 
 
 def chamber_recipe(chamber: Chamber, threads: int = 0) -> Recipe:

@@ -2,6 +2,8 @@
 
 import io
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -29,13 +31,13 @@ def read_bytes(path: Path) -> bytes:
     return path.read_bytes()
 
 
-def decode(data: bytes) -> Image:
+def decode(data: bytes, *, grey_too: bool = False) -> Image:
     """The stored pixels as 8-bit RGB. Any damage that the decoder notices is an error."""
     try:
         with warnings.catch_warnings(action="ignore"), PIL.Image.open(io.BytesIO(data)) as file:
             if file.width * file.height > MAX_PIXELS:
                 raise PIL.Image.DecompressionBombError
-            if file.mode not in ("RGB", "RGBA", "RGBX", "P", "CMYK"):
+            if file.mode not in ("RGB", "RGBA", "RGBX", "P", "CMYK") and not grey_too:
                 raise BadPhoto("not in colour")
             if file.format in ("JPEG", "MPO") and file.mode == "RGB":
                 pixels: Image = simplejpeg.decode_jpeg(data, "RGB", strict=True)
@@ -58,8 +60,20 @@ def decode_lit(data: bytes) -> Image:
     return photo
 
 
-def load_photo(path: Path) -> Image:
+@contextmanager
+def explained(name: Path | str) -> Iterator[None]:
+    """Make a whole sentence of what is wrong with a photo."""
     try:
-        return decode_lit(read_bytes(path))
+        yield
     except BadPhoto as error:
-        raise ChamberError(f"{path} is {error}.") from error
+        raise ChamberError(f"{name} is {error}.") from error
+
+
+def load_photo(path: Path) -> Image:
+    with explained(path):
+        return decode_lit(read_bytes(path))
+
+
+def load_board_photo(path: Path) -> Image:
+    with explained(path):
+        return decode(read_bytes(path), grey_too=True)

@@ -34,6 +34,11 @@ class Recipe:
     batch: str = ""
     """Differs from batch to batch, so that a long-lived worker notices newly installed models."""
 
+    @property
+    def settings(self) -> dict[str, str]:
+        """Those that bear on the numbers."""
+        return {"segmentation": self.segmentation}
+
 
 @dataclass(frozen=True)
 class Job:
@@ -66,7 +71,7 @@ def analyse_photo(job: Job) -> Analysis:
     return Analysis(
         sighting,
         job.calibration,
-        {"segmentation": job.recipe.segmentation},
+        job.recipe.settings,
         models.checksums,
         simplejpeg.encode_jpeg(preview, quality=85, colorsubsampling="420"),
         scale,

@@ -28,7 +28,7 @@ class DrawnTray:
     in_doubt: bool = False
 
 
-def caption(cell: str, holds: str, leaf_count: int | None) -> str:
+def caption(cell: str, holds: str, leaf_count: float | None) -> str:
     """The cell's name, and its leaf count or else what it holds."""
     if holds != "plant":
         return f"{cell} {holds}"

@@ -144,3 +144,6 @@ TRAITS: tuple[Trait, ...] = (
     *_TEXTURES,
     *_LINKED,
 )
+
+MEASURED_TRAITS = tuple(trait.name for trait in TRAITS if not trait.linked)
+"""The names of those that one photo gives."""

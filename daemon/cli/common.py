@@ -32,3 +32,9 @@ def progress(items: Iterable[T], total: int, what: str) -> Iterator[T]:
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     with Progress(*columns, console=Console(stderr=True), redirect_stdout=False) as bar:
         yield from bar.track(items, total=total, description=what)
+
+
+def show_progress(steps: Iterable[object], total: int, what: str) -> None:
+    """Take every step, with a progress bar."""
+    for _ in progress(steps, total, what):
+        pass

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from chamberctl.daemon.cli import batches, calibrate, labels, photos, trays
 from chamberctl.daemon.cli.running import run_app
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
@@ -35,6 +36,17 @@ def options(
         chamberctl demo
     """
     context.obj = folder
+
+
+app.command()(batches.demo)
+app.command()(photos.inspect)
+app.command()(photos.measure)
+app.command()(calibrate.calibrate)
+app.command()(batches.ingest)
+app.command()(batches.reprocess)
+app.command()(labels.labels)
+app.add_typer(trays.experiment, name="experiment")
+app.add_typer(trays.trays, name="trays")
 
 
 def main() -> None:

@@ -12,9 +12,7 @@ from chamberctl.daemon.store.chamber import Chamber
 from chamberctl.daemon.store.files import write_durably
 from chamberctl.daemon.store.times import now, stamp
 from chamberctl.pipeline.sighting import Sighting, TraySighting
-from chamberctl.pipeline.trait_registry import TRAITS
-
-MEASURED_TRAITS = tuple(trait.name for trait in TRAITS if not trait.linked)
+from chamberctl.pipeline.trait_registry import MEASURED_TRAITS
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,8 @@ import numpy as np
 
 from chamberctl.calibration.rig import Rig
 from chamberctl.daemon.accession.predict import predict_frame
+from chamberctl.daemon.alerts.rules import review
+from chamberctl.daemon.publish.frame import queue_frame
 from chamberctl.daemon.store.calibrations import stored_rig
 from chamberctl.daemon.store.chamber import Chamber
 from chamberctl.daemon.store.experiments import sowing_of
@@ -26,7 +28,7 @@ ASSIGNMENT_REACH = 1.5
 
 
 def relink(chamber: Chamber, since: datetime | None) -> None:
-    """Link every frame from that time on afresh, in one transaction."""
+    """Link every frame from that time on afresh, and update alerts and messages, in one transaction."""
     start = stamp(since) if since else "0"  # After the '' of the calibration's trays, before any time.
     with chamber.transaction():
         chamber.db.execute("DELETE FROM tray_links WHERE time >= ?", [start])
@@ -34,13 +36,18 @@ def relink(chamber: Chamber, since: datetime | None) -> None:
         chamber.db.execute(
             "UPDATE trays SET first_label = NULL, labelled_at = NULL WHERE labelled_at >= ?", [start]
         )
-        for frame in chamber.rows(
-            "SELECT f.id, f.time, f.day, f.analysis_id, a.calibration, a.pitch_px "
-            "FROM frames f JOIN analyses a ON a.id = f.analysis_id WHERE f.time >= ? ORDER BY f.time, f.sha256",
+        frames = chamber.rows(
+            "SELECT f.id, f.time, f.day, f.source, f.analysis_id, a.calibration, a.pitch_px FROM frames f "
+            "JOIN analyses a ON a.id = f.analysis_id WHERE f.time >= ? ORDER BY f.time, f.sha256",
             [start],
-        ):
+        )
+        for frame in frames:
             _link_frame(chamber, frame)
             predict_frame(chamber, frame["id"])
+        review(chamber)
+        for frame in frames:
+            if frame["source"] == "camera":
+                queue_frame(chamber, frame["id"])
 
 
 def _link_frame(chamber: Chamber, frame: sqlite3.Row) -> None:

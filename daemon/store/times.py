@@ -13,3 +13,8 @@ def now() -> datetime:
 
 def start_of(day: date, zone: tzinfo) -> datetime:
     return datetime.combine(day, time.min, zone)
+
+
+def localised(moment: datetime, zone: tzinfo) -> datetime:
+    """A time that states no offset is the chamber's local time."""
+    return moment if moment.tzinfo else moment.replace(tzinfo=zone)
