@@ -1,16 +1,12 @@
 """The square picture of a plant that an accession model looks at, the same in training and in the chamber."""
 
-from typing import Literal
-
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from chamberctl.calibration.arrays import Image
+from chamberctl.models.accession import Framing
 from chamberctl.pipeline.plant import Plant
-
-Framing = Literal["plant", "pot"]
-"""'plant' zooms in until the rosette fills the view; 'pot' shows one pot pitch, as Taghavi Namin et al. do."""
 
 MARGIN = 1.05
 """Keeps the tip of the longest leaf off the view's edge."""

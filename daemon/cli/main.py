@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from chamberctl.daemon.cli import batches, calibrate, labels, photos, trays
+from chamberctl.daemon.cli import batches, calibrate, dataset, labels, models, photos, plants, tables, trays
 from chamberctl.daemon.cli.running import run_app
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
@@ -47,6 +47,12 @@ app.command()(batches.reprocess)
 app.command()(labels.labels)
 app.add_typer(trays.experiment, name="experiment")
 app.add_typer(trays.trays, name="trays")
+
+
+app.add_typer(plants.app, name="plants")
+app.command()(tables.export)
+app.command()(dataset.export_dataset)
+app.add_typer(models.app, name="models")
 
 
 def main() -> None:

@@ -242,12 +242,25 @@ CREATE TABLE predictions (
     novelty REAL NOT NULL
 ) STRICT;
 
+-- What the sequence model remembers of a plant. The next day goes on from the photo nearest noon.
+CREATE TABLE sequence_states (
+    id INTEGER PRIMARY KEY,
+    measurement_id INTEGER NOT NULL UNIQUE REFERENCES predictions ON DELETE CASCADE,
+    tray_id INTEGER NOT NULL,
+    cell TEXT NOT NULL,
+    day TEXT NOT NULL,
+    from_noon_s INTEGER NOT NULL,
+    since REAL NOT NULL,  -- as in the plant's track: it changes when the pot starts afresh
+    state BLOB NOT NULL  -- little-endian float32
+) STRICT;
+CREATE INDEX sequence_states_by_plant ON sequence_states (tray_id, cell, day DESC, from_noon_s);
+
 -- The service -----------------------------------------------------------------------------------------------
 
 CREATE TABLE slots (
     id INTEGER PRIMARY KEY,
     time TEXT NOT NULL UNIQUE,  -- when the photo was due
-    state TEXT NOT NULL CHECK (state IN ('taken', 'late', 'unusable', 'missed')),
+    state TEXT NOT NULL CHECK (state IN ('taken', 'late', 'missed')),
     frame_id INTEGER REFERENCES frames,
     reason TEXT,  -- what went wrong, if anything did
     recorded_at TEXT NOT NULL
