@@ -8,6 +8,7 @@ Kinds of evidence are added by Stouffer's weighted z method.
 from dataclasses import dataclass
 from functools import cached_property
 
+import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
@@ -27,6 +28,11 @@ _CELL_CAP = 5.0
 """No cell counts for more, so a pot or two moved between trays cannot make them match."""
 _LEAST_SPREAD = 0.03
 """Correlations of unrelated tiles spread by about 0.04; less than this is an accident of few pairs."""
+_BORDER = np.hypot(*np.mgrid[:_WINDOW, :_WINDOW] - (_WINDOW - 1) / 2) >= 0.4 * TILE
+"""The rim and corners of a cell, which neither a lid nor a young rosette covers."""
+_BORDER_CAP = 3.0
+_BEST_SHIFT_GAIN = 1.3
+"""What taking the best of 25 shifts adds to the score of unrelated trays, measured on real ones."""
 _SIZE_WEIGHT = 0.5
 """Replicate trays share a pattern of genotypes, hence of sizes, so sizes count for half."""
 _FEWEST_PLANTS = 6
@@ -61,11 +67,17 @@ class Tiles:
 
     @cached_property
     def centred(self) -> Matrix:
-        return _unit(self._own[:, _REACH:-_REACH, _REACH:-_REACH])
+        return _unit(self._own[:, _REACH:-_REACH, _REACH:-_REACH].reshape(-1, _WINDOW**2))
 
     @cached_property
     def shifted(self) -> Matrix:
-        return _unit(sliding_window_view(self._own, (_WINDOW, _WINDOW), axis=(1, 2)))
+        return _unit(_windows(self._own).reshape(-1, _WINDOW**2))
+
+    @cached_property
+    def borders(self) -> Matrix:
+        """(cells, shifts, samples): the finest detail round each cell, such as crumbs and stains."""
+        fine = np.stack([tile - cv2.GaussianBlur(tile, (0, 0), 1) for tile in self._own])
+        return _unit(_windows(fine)[..., _BORDER].reshape(len(fine), (2 * _REACH + 1) ** 2, -1))
 
 
 def likeness(a: Tiles, b: Tiles) -> Likeness:
@@ -77,7 +89,7 @@ def likeness(a: Tiles, b: Tiles) -> Likeness:
     if usable.mean() < 0.5:  # Lids, unlike labels and the card, belong to their tray and may match.
         usable[:] = True
     cells = np.arange(usable.size).reshape(usable.shape)
-    texture = _pooled(pairs[cells[usable], cells[usable]])
+    texture = max(_pooled(pairs[cells[usable], cells[usable]]), _border_score(a, b, cells[usable]))
     neighbours = [(cells[1:], cells[:-1]), (cells[:, 1:], cells[:, :-1])]
     slipped = max(max(_pooled(pairs[i, j]), _pooled(pairs[j, i])) for i, j in neighbours)
     offsets, sizes = _layout_scores(a.look, b.look)
@@ -93,6 +105,16 @@ def _cell_scores(a: Tiles, b: Tiles) -> Matrix:
     low, middle, high = np.sort(wrong)[[len(wrong) // 6, len(wrong) // 2, -1 - len(wrong) // 6]]
     scores: Matrix = (pairs - middle) / max((high - low) / 2, _LEAST_SPREAD)
     return scores
+
+
+def _border_score(a: Tiles, b: Tiles, cells: NDArray[np.intp]) -> float:
+    """One shift serves the whole tray here, so a trace too faint to find in any one cell still adds up."""
+    count, shifts, samples = b.borders.shape
+    pairs = (a.borders[:, shifts // 2] @ b.borders.reshape(-1, samples).T).reshape(count, count, shifts)
+    wrong = pairs[~np.eye(count, dtype=bool)]
+    scores = (pairs[cells, cells] - wrong.mean(axis=0)) / max(wrong.std(), _LEAST_SPREAD)
+    best = scores.clip(-_BORDER_CAP, _BORDER_CAP).sum(axis=0).max() / len(cells) ** 0.5
+    return float(best) - _BEST_SHIFT_GAIN
 
 
 def _pooled(scores: Matrix) -> float:
@@ -123,7 +145,10 @@ def _cosine(a: NDArray[np.floating], b: NDArray[np.floating]) -> float:
     return float(np.vdot(a, b) / (np.linalg.norm(a) * np.linalg.norm(b) + 1e-6))
 
 
-def _unit(tiles: Matrix) -> Matrix:
-    rows = tiles.reshape(-1, _WINDOW * _WINDOW)
-    unit: Matrix = rows / (np.sqrt(np.einsum("ij,ij->i", rows, rows))[:, None] + 1e-6)
+def _windows(tiles: Matrix) -> Matrix:
+    return sliding_window_view(tiles, (_WINDOW, _WINDOW), axis=(1, 2))
+
+
+def _unit(rows: Matrix) -> Matrix:
+    unit: Matrix = rows / (np.sqrt(np.einsum("...i,...i", rows, rows))[..., None] + 1e-6)
     return unit

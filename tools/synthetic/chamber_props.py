@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 
 import cv2
 import numpy as np
@@ -82,6 +83,7 @@ def reflect_in_back_wall(canvas: Canvas, half_mm: Points) -> None:
         wall += _REFLECTED * (mirrored - wall)
 
 
+@lru_cache(maxsize=32)
 def label_picture(text: str) -> Picture:
     """A QR code and its text on white paper, on a blue holder."""
     side, paper, code_side = 400, 24, 264

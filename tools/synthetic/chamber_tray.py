@@ -11,6 +11,7 @@ from chamberctl.tools.synthetic.chamber_camera import Points
 from chamberctl.tools.synthetic.chamber_props import Picture
 from chamberctl.tools.synthetic.experiment import Cell, Experiment
 from chamberctl.tools.synthetic.experiment_state import TrayState
+from chamberctl.tools.synthetic.lines import GERMINATION_DAYS, individual
 from chamberctl.tools.synthetic.lsystem import YELLOW, Line
 from chamberctl.tools.synthetic.pot import Pot, Soil, draw_lid, draw_pot
 from chamberctl.tools.synthetic.rosette import Rosette, Sprite, render
@@ -125,7 +126,12 @@ def growth(experiment: Experiment, tray: TrayState, cell: Cell, day: float, angl
     deal = np.random.default_rng([*key, 9]).permutation(math.prod(experiment.shape)).reshape(experiment.shape)
     line = int(deal[cell] + tray.number) % len(experiment.lines)
     rng = np.random.default_rng([*key, 10, *cell])
-    age = min(day, tray.since("stall", cell)) - tray.sown_on + tray.age_at_sowing + rng.normal(0, 0.6)
+    age = (
+        min(day, tray.since("stall", cell))
+        - tray.sown_on
+        + tray.age_at_sowing
+        + rng.normal(0, GERMINATION_DAYS[1])
+    )
     px_per_mm = experiment.pitch_px / experiment.pitch_mm
     gone = min(tray.since("harvest", cell), tray.since("vanish", cell)) <= day
     potless = cell in (label_cell(experiment, tray), card_cell(experiment, tray))
@@ -140,7 +146,7 @@ def growth(experiment: Experiment, tray: TrayState, cell: Cell, day: float, angl
         heading = around + 2 * math.pi * seedling / experiment.seedlings
         stem = rng.normal(0, _OFF_CENTRE, 2).clip(-0.14, 0.14)
         stem += 0.2 * (experiment.seedlings > 1) * np.array([math.cos(heading), math.sin(heading)])
-        own = _individual(experiment.lines[line], rng, day - tray.since("yellow", cell))
+        own = _yellowed(individual(experiment.lines[line], rng), day - tray.since("yellow", cell))
         plant = Rosette(own, int(rng.integers(1 << 31)))
         if age >= 0:
             sprites.append((stem, render(plant, age, px_per_mm, angle_deg + sway)))
@@ -148,9 +154,8 @@ def growth(experiment: Experiment, tray: TrayState, cell: Cell, day: float, angl
     return Growth(line, age, sprites, stalk_days)
 
 
-def _individual(line: Line, rng: np.random.Generator, yellow_days: float) -> Line:
-    colour = mix(vary(rng, line.colour, 0.04, 0.015), YELLOW, min(max((yellow_days + 1) / 3, 0), 1) * 0.8)
-    return replace(line, leaf_length_mm=line.leaf_length_mm * math.exp(rng.normal(0, 0.08)), colour=colour)
+def _yellowed(line: Line, days: float) -> Line:
+    return replace(line, colour=mix(line.colour, YELLOW, 0.8 * min(max((days + 1) / 3, 0), 1)))
 
 
 def _disc(diameter_px: float) -> Sprite:

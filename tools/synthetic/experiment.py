@@ -65,7 +65,7 @@ class Experiment:
     lines: tuple[Line, ...] = (Line(),)
     """Dealt to the pots in equal numbers, at random."""
     age_days: float = 4.0
-    """Days since germination on day 0; negative for bare soil."""
+    """Mean days since germination on day 0; negative for bare soil."""
     ungerminated: float = 0.0
     """Share of pots in which nothing comes up."""
     seedlings: int = 1
