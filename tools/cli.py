@@ -3,8 +3,10 @@
 import typer
 
 from chamberctl.daemon.cli.running import run_app
+from chamberctl.tools import plant_commands
 
 app = typer.Typer(help="Train and score chamberctl's models.", no_args_is_help=True, rich_markup_mode=None)
+app.add_typer(plant_commands.app)
 
 
 def main() -> None:

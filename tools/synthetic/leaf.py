@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from chamberctl.tools.synthetic.lsystem import Leaf, Line

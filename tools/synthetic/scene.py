@@ -197,8 +197,10 @@ def _finish(
                 placed.radius_px * rng.uniform(0.015, 0.035),
             )
             alpha = draw_stalk(canvas, rng, placed.at, length, width)
-            # A thin stalk hides no area from a person, who sees the leaf go on beneath it.
-            owners[(alpha > 0.5) & (owners == 0)] = STALK
+            # Close up, a leaf is seen to go on beneath a stalk.
+            owners[(alpha > 0.5) & ((owners == 0) | (len(canvas) == TRAY_VIEW_PX and len(plants) > 1))] = (
+                STALK
+            )
     return Scene(
         image=photograph(rng, canvas, sensor_px),
         leaves=number_visible(leaves),

@@ -1,0 +1,169 @@
+"""Find each pot's plant, its outline and its leaves.
+
+One network searches the trays at a coarse scale for rosettes. A second looks at each rosette close up, so
+that a seedling and a full rosette reach it at much the same size.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal
+
+import cv2
+import numpy as np
+
+from chamberctl.calibration.arrays import Image, Points
+from chamberctl.models.plant_nets import FINDER_PITCH_PX, exposure_level, load, model_folder
+from chamberctl.pipeline.plant import Plant
+from chamberctl.pipeline.segment_find import Rosette, find_rosettes
+from chamberctl.pipeline.segment_grabcut import grabcut
+from chamberctl.pipeline.segment_leaves import CloseUp, close_up
+from chamberctl.pipeline.segment_maps import cut
+from chamberctl.pipeline.segment_merge import combine, settle, shared_windows
+
+Method = Literal["network", "grabcut"]
+FLAGS = {
+    "touching": "Its leaves meet another plant's, so some may be hidden or given to the wrong plant.",
+    "several_plants": "More than one plant grows in the pot.",
+    "bolting": "Flower stalks, its own or a neighbour's, lie over it. They are not counted as area.",
+    "low_resolution": "Its leaves are so few pixels each that the youngest are missed.",
+}
+REACH_PITCHES = 1.2
+"""How far from its pot's centre a leaf is looked for."""
+STEM_PITCHES = 0.52
+"""How far from its pot's centre a stem may stand."""
+COMPANION_SHARE = 0.15
+COMPANION_CONFIDENCE = 0.35
+"""A second plant in a pot is smaller or fainter than this only if it is a weed or a scrap of moss."""
+BOLTING_SHARE = 0.008
+SEEDLING_SIDE_PX = 64
+"""Seedlings that share a pot get no leaf traits, and there can be 600 in a frame."""
+SINGLE_SIDES_PX = (128, 256, 512)
+"""A single-plant photo has no known scale. It is searched at these sizes until a plant shows."""
+SINGLE_VIEWS = 8
+LOOSE_SHARE = 0.65
+"""A plant that fills less of its close-up than this, or that runs off it, is looked at again."""
+
+
+class Segmenter:
+    """`installed` is a folder whose `segment` and `leaves` subfolders, if any, replace the shipped models."""
+
+    def __init__(self, method: Method = "network", installed: Path | None = None, threads: int = 0) -> None:
+        self._method = method
+        self._finder_manifest, self._finder = load(model_folder("segment", installed), threads)
+        self._leaf_manifest, self._leaf_net = load(model_folder("leaves", installed), threads)
+
+    @property
+    def checksums(self) -> dict[str, str]:
+        return {"segment": self._finder_manifest.checksum, "leaves": self._leaf_manifest.checksum}
+
+    def pots(self, plane: Image, centres: Points, pitch_px: float) -> list[Plant | None]:
+        """The plant whose stem stands in each pot, with its leaves wherever they reach."""
+        seen = np.flatnonzero(((centres >= 0) & (centres < plane.shape[1::-1])).all(axis=1))
+        groups: list[list[Rosette]] = [[] for _ in centres]
+        if len(seen):
+            for index, group in zip(seen, self._search(plane, centres[seen], pitch_px), strict=True):
+                groups[index] = group
+        return self._plants(plane, groups, views=1)
+
+    def single(self, image: Image) -> Plant | None:
+        """The main plant of a photo: large, and near the middle."""
+        size = np.array(image.shape[1::-1])
+        level = exposure_level(image)
+
+        def prominence(rosette: Rosette) -> float:
+            off_centre = np.hypot(*(rosette.stem / size - 0.5))
+            return float((rosette.area_px + 1) * rosette.confidence * np.exp(-12 * off_centre**2))
+
+        for side in SINGLE_SIDES_PX:
+            found = find_rosettes(
+                self._finder, self._finder_manifest.threshold, image, side / size.max(), level
+            )
+            if found and (plant := self._plants(image, [[max(found, key=prominence)]], SINGLE_VIEWS)[0]):
+                return plant
+        return None
+
+    def _search(self, plane: Image, centres: Points, pitch_px: float) -> list[list[Rosette]]:
+        groups = self._rosettes_by_pot(plane, centres, pitch_px, REACH_PITCHES, FINDER_PITCH_PX)
+        for index, centre in enumerate(centres):
+            # A seedling that has just come up can be too small for the first search.
+            if not groups[index] and pitch_px > 1.5 * FINDER_PITCH_PX:
+                (groups[index],) = self._rosettes_by_pot(
+                    plane, centre[None], pitch_px, 0.5, 2 * FINDER_PITCH_PX
+                )
+        return groups
+
+    def _rosettes_by_pot(
+        self, plane: Image, centres: Points, pitch_px: float, reach: float, seen_pitch_px: int
+    ) -> list[list[Rosette]]:
+        corner = (centres.min(axis=0) - reach * pitch_px).clip(0).astype(int)
+        right, bottom = (centres.max(axis=0) + reach * pitch_px).astype(int) + 1
+        region = plane[corner[1] : bottom, corner[0] : right]
+        side = round(pitch_px)
+        pots = (
+            cut(plane, x, y, side, side)
+            for x, y in (centres - side / 2).astype(int)[:: 1 + len(centres) // 40]
+        )
+        level = float(np.median([exposure_level(pot) for pot in pots]))
+        groups: list[list[Rosette]] = [[] for _ in centres]
+        scale = seen_pitch_px / pitch_px
+        for found in find_rosettes(self._finder, self._finder_manifest.threshold, region, scale, level):
+            distances = np.hypot(*(centres - corner - found.stem).T)
+            if distances.min() < STEM_PITCHES * pitch_px:
+                groups[distances.argmin()].append(
+                    replace(found, stem=found.stem + corner, box=found.box + corner)
+                )
+        return [_without_weeds(group) for group in groups]
+
+    def _plants(self, image: Image, groups: Sequence[Sequence[Rosette]], views: int) -> list[Plant | None]:
+        found = [
+            (pot, seen)
+            for pot, group in enumerate(groups)
+            for rosette in group
+            if (seen := self._look(image, rosette, views, alone=len(group) == 1))
+        ]
+        by_pot: list[list[CloseUp]] = [[] for _ in groups]
+        for (pot, _), seen in zip(found, settle([seen for _, seen in found]), strict=True):
+            by_pot[pot].append(seen)
+        return [
+            combine(seen, image.shape, ["bolting"] * any(each.stalk_share > BOLTING_SHARE for each in group))
+            for seen, group in zip(by_pot, groups, strict=True)
+        ]
+
+    def _look(self, image: Image, rosette: Rosette, views: int, alone: bool) -> CloseUp | None:
+        net, threshold = self._leaf_net, self._leaf_manifest.threshold
+        seen = close_up(
+            net, threshold, image, rosette.stem, rosette.box, side=0 if alone else SEEDLING_SIDE_PX
+        )
+        if seen and alone:
+            span, (x, y, width, height) = len(seen.leaves), cv2.boundingRect(seen.leaves)
+            box = np.array([[x, y], [x + width, y + height]], float)
+            runs_off = np.array([box[0] <= 0, box[1] >= span])
+            if views > 1 or runs_off.any() or max(width, height) < LOOSE_SHARE * span:
+                box += seen.origin + runs_off * np.array([[-0.15], [0.15]]) * span
+                seen = close_up(net, threshold, image, rosette.stem, box.clip(0, image.shape[1::-1]), views)
+        return _outlined_by_grabcut(image, seen) if seen and self._method == "grabcut" else seen
+
+
+def _without_weeds(group: list[Rosette]) -> list[Rosette]:
+    if not group:
+        return group
+    main = max(group, key=lambda rosette: (rosette.area_px + 1) * rosette.confidence)
+    return [
+        each
+        for each in group
+        if each is main
+        or (each.area_px >= COMPANION_SHARE * main.area_px and each.confidence > COMPANION_CONFIDENCE)
+    ]
+
+
+def _outlined_by_grabcut(image: Image, seen: CloseUp) -> CloseUp:
+    """GrabCut decides the outline within the close-up; each of its pixels joins the nearest leaf."""
+    here, there = shared_windows(seen.origin, seen.leaves.shape, (0, 0), image.shape)
+    mask = np.zeros(seen.leaves.shape, bool)
+    mask[here] = grabcut(image[there])
+    bare = (seen.leaves == 0).astype(np.uint8)
+    _, zones = cv2.distanceTransformWithLabels(bare, cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL)
+    nearest = np.zeros(zones.max() + 1, np.uint8)
+    nearest[zones[bare == 0]] = seen.leaves[bare == 0]
+    return replace(seen, leaves=nearest[zones] * mask)

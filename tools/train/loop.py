@@ -1,0 +1,179 @@
+"""Train a plant network: seeded, resumable, on one device or under torchrun."""
+
+import copy
+import hashlib
+import logging
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, distributed, nn
+from torch.utils.data import DataLoader, Dataset
+
+from chamberctl.models.errors import ChamberError
+from chamberctl.models.plant_nets import STATE, Kind
+from chamberctl.tools.train.examples import Prepared, finder_example, leaf_example, prepare
+from chamberctl.tools.train.losses import finder_loss, leaf_loss
+from chamberctl.tools.train.muon import Muon
+from chamberctl.tools.train.scenes import TRAY_PREFIX, Labelled, read_scene
+from chamberctl.tools.train.unet import build
+
+log = logging.getLogger(__name__)
+CHECKPOINT = "checkpoint.pt"
+CHECKPOINT_STEPS = 200
+WARM_UP_STEPS = 30
+WEIGHT_DECAY = 0.02
+ADAM_SHARE = 0.2
+"""The rate of the biases, norms and output layers, against Muon's."""
+AVERAGE_STEPS = 200
+"""The weights that are kept are a running average over about this many steps."""
+CACHED_SCENES = 12_000
+"""About 2 GB of synthetic scenes."""
+
+
+@dataclass(frozen=True)
+class Recipe:
+    kind: Kind
+    pictures: Sequence[Labelled]
+    steps: int
+    rate: float
+    seed: int = 0
+    batch: int = 16
+    start: Path | None = None
+    """A model folder to go on from, or None for random weights."""
+    cooling: float = 0.6
+    """The last share of the steps, over which the rate falls to zero."""
+
+    @property
+    def fingerprint(self) -> str:
+        start = self.start and hashlib.sha256((self.start / STATE).read_bytes()).hexdigest()
+        pictures = [(each.picture.name, each.label.stat().st_size) for each in self.pictures]
+        settings = (self.kind, pictures, self.steps, self.rate, self.seed, self.batch, start, self.cooling)
+        return hashlib.sha256(repr(settings).encode()).hexdigest()
+
+    def rate_at(self, step: int) -> float:
+        cooled = (self.steps - step) / (self.cooling * self.steps) if self.cooling else 1
+        return self.rate * min((step + 1) / WARM_UP_STEPS, cooled, 1)
+
+
+class Batches(Dataset[dict[str, Tensor]]):
+    """A step's batch depends only on the seed, the step and the rank, so a resumed run repeats exactly."""
+
+    def __init__(self, recipe: Recipe, rank: int) -> None:
+        self.recipe, self.rank = recipe, rank
+        self.cache: dict[Labelled, Prepared] = {}
+
+    def _scene(self, labelled: Labelled) -> Prepared:
+        if (scene := self.cache.get(labelled)) is None:
+            is_tray = labelled.picture.name.startswith(TRAY_PREFIX)
+            scene = prepare(read_scene(labelled), is_tray, complete=labelled.extras.is_file())
+            if len(self.cache) < CACHED_SCENES:
+                self.cache[labelled] = scene
+        return scene
+
+    def __getitem__(self, step: int) -> dict[str, Tensor]:
+        rng = np.random.default_rng([self.recipe.seed, step, self.rank])
+        cut = leaf_example if self.recipe.kind == "leaves" else finder_example
+        chosen = rng.integers(len(self.recipe.pictures), size=self.recipe.batch)
+        examples = [cut(rng, self._scene(self.recipe.pictures[index])) for index in chosen]
+        return {key: torch.from_numpy(np.stack([each[key] for each in examples])) for key in examples[0]}
+
+
+def load_state(net: nn.Module, folder: Path) -> None:
+    with np.load(folder / STATE) as state:
+        net.load_state_dict({name: torch.from_numpy(values) for name, values in state.items()})
+
+
+@contextmanager
+def _processes() -> Iterator[tuple[int, torch.device]]:
+    """This process's rank and device, joining the others under torchrun."""
+    cuda = torch.cuda.is_available()
+    device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0))) if cuda else torch.device("cpu")
+    if not distributed.is_torchelastic_launched():
+        yield 0, device
+        return
+    if cuda:
+        torch.cuda.set_device(device)
+    distributed.init_process_group("nccl" if cuda else "gloo")
+    try:
+        yield distributed.get_rank(), device
+    finally:
+        distributed.destroy_process_group()
+
+
+@torch.no_grad()
+def _follow(average: nn.Module, net: nn.Module, step: int) -> None:
+    share = max(1 / AVERAGE_STEPS, 8 / (step + 8))
+    for kept, new in zip(average.state_dict().values(), net.state_dict().values(), strict=True):
+        if kept.is_floating_point():
+            kept.lerp_(new, share)
+
+
+def train(recipe: Recipe, folder: Path) -> nn.Module | None:
+    """The averaged network, on the CPU; None in all processes but the first. Checkpoints go in `folder`."""
+    torch.manual_seed(recipe.seed)
+    # Far from any peak the gradients underflow, and denormal arithmetic is many times slower.
+    torch.set_flush_denormal(True)
+    net = build(recipe.kind)
+    if recipe.start:
+        load_state(net, recipe.start)
+    try:
+        with _processes() as (rank, device):
+            net.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+            average = _fit(net, recipe, folder / CHECKPOINT, rank, device)
+    finally:
+        torch.set_flush_denormal(False)
+    return average.cpu().eval() if rank == 0 else None
+
+
+def _fit(net: nn.Module, recipe: Recipe, checkpoint: Path, rank: int, device: torch.device) -> nn.Module:
+    cuda, fingerprint = device.type == "cuda", recipe.fingerprint
+    kernels = {name: p for name, p in net.named_parameters() if name.startswith("body.") and p.ndim == 4}
+    muon = Muon(kernels.values(), recipe.rate, WEIGHT_DECAY)
+    adam = torch.optim.Adam(
+        [p for name, p in net.named_parameters() if name not in kernels], betas=(0.9, 0.99)
+    )
+    scaler = torch.amp.GradScaler(device.type, enabled=cuda)
+    average = copy.deepcopy(net)
+    parts = {"net": net, "average": average, "muon": muon, "adam": adam, "scaler": scaler}
+    done = 0
+    if checkpoint.is_file():
+        saved = torch.load(checkpoint, map_location=device, weights_only=True)
+        if saved["recipe"] != fingerprint:
+            raise ChamberError(
+                f"{checkpoint} is from other pictures or settings. Repeat that command, or choose another --output."
+            )
+        for name, part in parts.items():
+            part.load_state_dict(saved[name])  # type: ignore[attr-defined]
+        done = saved["step"]
+        log.info("Resuming after step %d", done)
+    shared = nn.parallel.DistributedDataParallel(net) if distributed.is_initialized() else net
+    # A GPU outruns one core's cutting of windows; on a CPU the cores are better spent on the network.
+    workers = min(os.cpu_count() or 1, 8) if cuda else 0
+    batches = DataLoader(Batches(recipe, rank), None, sampler=range(done, recipe.steps), num_workers=workers)
+    losses = []
+    for step, batch in enumerate(batches, done):
+        muon.param_groups[0]["lr"] = recipe.rate_at(step)
+        adam.param_groups[0]["lr"] = recipe.rate_at(step) * ADAM_SHARE
+        with torch.autocast(device.type, torch.float16, enabled=cuda):
+            on_device = {key: values.to(device) for key, values in batch.items()}
+            loss = (leaf_loss if recipe.kind == "leaves" else finder_loss)(shared, on_device)
+        net.zero_grad()
+        scaler.scale(loss).backward()  # type: ignore[no-untyped-call]
+        scaler.step(muon)
+        scaler.step(adam)
+        scaler.update()
+        _follow(average, net, step)
+        losses.append(loss.item())
+        if rank == 0 and ((step + 1) % CHECKPOINT_STEPS == 0 or step + 1 == recipe.steps):
+            state = {name: part.state_dict() for name, part in parts.items()}  # type: ignore[attr-defined]
+            checkpoint.parent.mkdir(parents=True, exist_ok=True)
+            torch.save(state | {"step": step + 1, "recipe": fingerprint}, checkpoint.with_suffix(".partial"))
+            checkpoint.with_suffix(".partial").replace(checkpoint)
+            log.info("Step %d of %d: loss %.4f", step + 1, recipe.steps, np.mean(losses))
+            losses.clear()
+    return average
