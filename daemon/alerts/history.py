@@ -98,7 +98,8 @@ def recent_pots(chamber: Chamber, photos: Sequence[sqlite3.Row]) -> list[Pot]:
         age = days_between(photo["time"], photos[0]["time"])
         rows = chamber.connection.execute(
             "SELECT experiment, tray_id, cell, holds, area_px, plant_count, leaf_count, senescent_fraction, "
-            "purple_fraction, flags, measurement_id FROM observations WHERE frame_id = ? AND tray_id IS NOT NULL",
+            "purple_fraction, flags, measurement_id FROM observations "
+            "WHERE frame_id = ? AND tray_id IS NOT NULL",
             [photo["frame_id"]],
         )
         for experiment, tray_id, cell, holds, *traits, measurement_id in rows.fetchall():

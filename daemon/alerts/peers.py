@@ -33,7 +33,7 @@ class Comparison:
 
 
 def peer_groups(pots: Iterable[Pot], *, by_accession: bool = True) -> list[tuple[list[Pot], list[Pot], bool]]:
-    """(plants, their peers, kin). Peers share experiment, sowing date, treatment and, if enough do, accession."""
+    """(plants, their peers, kin). Peers share a sowing, a treatment and, if enough do, an accession."""
     cohorts: dict[object, dict[str | None, list[Pot]]] = defaultdict(lambda: defaultdict(list))
     for pot in pots:
         cohorts[pot.experiment, pot.sown_on, pot.treatment][pot.accession if by_accession else None].append(

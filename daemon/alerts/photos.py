@@ -39,7 +39,7 @@ def lights_off(
     """Night is normal: dark is a fault only at a time of day that was lit the day before."""
     floor = DIM_SHARE * (usual or 0)
     lit = f"brightness >= {floor!r}"
-    is_dark = f"(brightness < {floor!r} OR (state = 'rejected' AND reason LIKE '%black%' AND reason NOT LIKE 'retaken:%'))"
+    is_dark = f"(brightness < {floor!r} OR (state = 'rejected' AND reason LIKE 'The photo is black%'))"
     last_lit = chamber.value(f"SELECT time FROM photos WHERE {lit} ORDER BY time DESC")
     if last_lit is None:
         return []
@@ -58,7 +58,7 @@ def lights_off(
     surrounded = len(offsets) == 1 or (offsets and min(offsets) < -HOUR / 2 and max(offsets) > HOUR / 2)
     if "lights_off" in active or a_day_of_dark or (surrounded and not any(row["dark"] for row in around)):
         local = datetime.fromisoformat(last_lit).astimezone(chamber.zone)
-        message = f"The photos are dark at a time that is usually lit. The last lit one is of {local:%Y-%m-%d %H:%M}."
+        message = f"The photos are dark when the lights should be on. Last lit: {local:%Y-%m-%d %H:%M}."
         remedy = "Check the chamber's lights and their timer, and that nothing covers the lens."
         return [Alert("lights_off", "lights_off", message, remedy)]
     return []
@@ -85,6 +85,6 @@ def photo_alerts(lit: Photos, sharp: Photos, had_card: bool) -> Iterator[Alert]:
         yield Alert(
             "scale_changed",
             "scale_changed",
-            "The pots look larger or smaller than at calibration, so sizes are not comparable with earlier ones.",
+            "The pots look larger or smaller than at calibration, so sizes in px have changed too.",
             "Put the zoom or the shelf back, or run `chamberctl calibrate` again.",
         )

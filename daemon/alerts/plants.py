@@ -43,7 +43,7 @@ def alert_id(kind: str, tray: str, cell: str) -> str:
 
 
 def plant_alerts(pots: Sequence[Pot], active: Collection[str]) -> tuple[list[Alert], set[str]]:
-    """The alerts, and the ids that cannot be judged today (a lid, a tray taken out) and so stay as they are."""
+    """The alerts, and the ids that cannot be judged today (a lid, a tray away) and stay as they are."""
     pots = [pot for pot in pots if not pot.finished]
     today = [pot for pot in pots if pot.seen and pot.seen[0].age == 0]
     unjudged = [pot for pot in pots if pot.seen and (pot.seen[0].age or _empty_days(pot) == 1)]
@@ -141,7 +141,8 @@ def _not_growing(pots: Sequence[Pot], active: Collection[str]) -> Iterator[Alert
         stalls &= "touching" not in flags and all(
             s[pot].value < RECOVERED_SHARE * s[pot].typical for s in steps
         )
-        versus = f"{math.expm1(rate.value):+.0%} in area a day, against {math.expm1(rate.typical):+.0%} for {rate.peers}"
+        own, usual = math.expm1(rate.value), math.expm1(rate.typical)
+        versus = f"{own:+.0%} in area a day, against {usual:+.0%} for {rate.peers}"
         if (stands_out and shrinks and rate.excess < -GROWING) or (
             _is_active("shrinking", pot, active) and rate.value < RESTING
         ):
@@ -181,8 +182,8 @@ def _discoloured(pots: Sequence[Pot], kind: str, active: Collection[str]) -> Ite
         if (changed and lasting and _is_odd(today, DISCOLOURED)) or (
             _is_active(kind, pot, active) and today.excess > DISCOLOURED / 3
         ):
-            what = f"is {kind}: {today.value:.0%} of it is {colour}, against {today.typical:.0%} of {today.peers}"
-            yield _alert(kind, pot, what, advice)
+            versus = f"{today.value:.0%} of it is {colour}, against {today.typical:.0%} for {today.peers}"
+            yield _alert(kind, pot, f"is {kind}: {versus}", advice)
 
 
 def _is_odd(share: Comparison, by: float) -> bool:

@@ -16,7 +16,7 @@ GROUP = "review"
 
 
 def review(chamber: Chamber) -> None:
-    """Raise and clear alerts. Time is the newest photo's, so an archive is judged as it was on its last day."""
+    """Raise and clear alerts. Time is the newest photo's, so an archive is judged as on its last day."""
     newest = chamber.row("SELECT * FROM photos WHERE state IN ('analysed', 'rejected') ORDER BY time DESC")
     if newest is None:
         return

@@ -25,7 +25,8 @@ def trays_in_doubt(chamber: Chamber, photos: Photos) -> Iterator[Alert]:
         yield Alert(
             f"tray_in_doubt-{position}",
             "tray_in_doubt",
-            f"The tray in position {position} has not been identified since {day}, so its rows have no tray. {doubt}",
+            f"The tray in position {position} has not been identified since {day}, "
+            f"so its rows have no tray. {doubt}",
             f"Say which it is: `chamberctl trays assign {position} TRAY --date {day}`, with `--turned` if it "
             "stands the other way round.",
         )
@@ -50,7 +51,8 @@ def emptied_trays(chamber: Chamber, photos: Photos, pots: Sequence[Pot]) -> dict
     """The day on which each tray's plants vanished, where no event and no new experiment explains it."""
     flagged = chamber.rows(
         "SELECT k.tray_id, k.experiment, k.time, f.day FROM tray_links k JOIN frames f ON f.time = k.time "
-        "WHERE instr(k.flags, 'tray_emptied') AND k.time BETWEEN ? AND ? GROUP BY k.tray_id, f.day ORDER BY f.day",
+        "WHERE instr(k.flags, 'tray_emptied') AND k.time BETWEEN ? AND ? "
+        "GROUP BY k.tray_id, f.day ORDER BY f.day",
         [photos[-1]["time"], photos[0]["time"]],
     )
     emptied: dict[int, str] = {}

@@ -51,6 +51,8 @@ app.add_typer(trays.trays, name="trays")
 
 app.add_typer(plants.app, name="plants")
 app.command()(tables.export)
+app.command()(tables.report)
+app.command()(tables.timelapse)
 app.command()(dataset.export_dataset)
 app.add_typer(models.app, name="models")
 

@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from chamberctl.daemon.cli import values
 from chamberctl.daemon.cli.common import open_chamber
 
 app = typer.Typer(
@@ -97,7 +98,7 @@ def mark(
         date | None,
         typer.Option(
             "--date",
-            parser=date.fromisoformat,
+            parser=values.day,
             metavar="YYYY-MM-DD",
             help="Default: today, or an archive's last day; for excluded, the plant's first day.",
         ),

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from chamberctl.daemon.cli import values
 from chamberctl.daemon.cli.common import chamber_folder
 from chamberctl.daemon.export.formats import Format, format_for
 
@@ -22,10 +23,10 @@ Folders = Annotated[
 Experiment = Annotated[str | None, typer.Option(metavar="NAME", help="Only this experiment.")]
 First = Annotated[
     date | None,
-    typer.Option("--from", parser=date.fromisoformat, metavar="YYYY-MM-DD", help="The first day."),
+    typer.Option("--from", parser=values.day, metavar="YYYY-MM-DD", help="The first day."),
 ]
 Last = Annotated[
-    date | None, typer.Option("--to", parser=date.fromisoformat, metavar="YYYY-MM-DD", help="The last day.")
+    date | None, typer.Option("--to", parser=values.day, metavar="YYYY-MM-DD", help="The last day.")
 ]
 
 
@@ -84,3 +85,62 @@ def export(
     with _chambers(context, folders) as chambers:
         table = Table(chambers, _selection(experiment, first, last, daily), chosen, vectors=vectors)
         write.export(table, form or format_for(output), output)
+
+
+def report(
+    context: typer.Context,
+    folders: Folders = None,
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output", "-o", metavar="FILE", help="Default: report.html in the (first) chamber folder."
+        ),
+    ] = None,
+    experiment: Experiment = None,
+    first: First = None,
+    last: Last = None,
+) -> None:
+    """Write the report, one HTML file that opens offline, and print its path.
+
+    \b
+    Example:
+        chamberctl report
+    """
+    from chamberctl.daemon.report.write import write_report
+
+    with _chambers(context, folders) as chambers:
+        print(write_report(chambers, output, _selection(experiment, first, last, daily=False)))
+
+
+def timelapse(
+    context: typer.Context,
+    output: Annotated[
+        Path, typer.Argument(metavar="FILE", help="An .mp4 for slides, or a .webm for browsers.")
+    ],
+    plant: Annotated[
+        tuple[str, str] | None, typer.Option(metavar="TRAY CELL", help="One plant, not the whole chamber.")
+    ] = None,
+    every_photo: Annotated[
+        bool, typer.Option("--every-photo", help="Every lit photo, not one a day.")
+    ] = False,
+    fps: Annotated[
+        float | None,
+        typer.Option(min=0.5, max=120, help="Frames a second. Default: 4, or 25 with --every-photo."),
+    ] = None,
+    experiment: Experiment = None,
+    first: First = None,
+    last: Last = None,
+) -> None:
+    """Make a time-lapse video of the chamber or of one plant.
+
+    \b
+    Example:
+        chamberctl timelapse plant.mp4 --plant T01 B3
+    """
+    from chamberctl.daemon.export.timelapse import write_timelapse
+
+    with _chambers(context, None) as (chamber,):
+        count = write_timelapse(
+            chamber, output, _selection(experiment, first, last, not every_photo), plant, fps
+        )
+    print(f"{output}: {count} frames")

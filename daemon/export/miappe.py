@@ -3,7 +3,6 @@
 Fields that only the experimenter knows are present and empty.
 """
 
-import tempfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from importlib.metadata import version
@@ -14,7 +13,7 @@ from chamberctl.daemon.export.columns import dictionary
 from chamberctl.daemon.export.events import EVENT_COLUMNS, event_rows
 from chamberctl.daemon.export.table import Table
 from chamberctl.daemon.export.text_tables import write_wide
-from chamberctl.models.errors import ChamberError
+from chamberctl.daemon.store.folders import replacing_folder, require_unused
 
 STUDY, UNIT, MATERIAL = "Study unique ID", "Observation unit ID", "Biological material ID"
 FIELDS = {
@@ -57,12 +56,8 @@ Row = Sequence[str | None]
 
 def write_miappe(table: Table, folder: Path) -> None:
     """The folder appears whole or not at all. People fill these tables in, so none is ever overwritten."""
-    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
-        raise ChamberError(f"{folder} already exists. Name a new or empty folder for the MIAPPE tables.")
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".partial.") as scratch:
-        partial = Path(scratch, "miappe")
-        partial.mkdir()
+    require_unused(folder)
+    with replacing_folder(folder) as partial:
         with (partial / "data.csv").open("wb") as file:
             write_wide(table, file)
         (partial / "dictionary.csv").write_bytes(csv_bytes(dictionary(table.columns)))
@@ -71,7 +66,6 @@ def write_miappe(table: Table, folder: Path) -> None:
             sections[name].append(row)
         for name, rows in sections.items():
             (partial / f"{name}.csv").write_bytes(csv_bytes(rows))
-        partial.replace(folder)
 
 
 def _rows(table: Table) -> Iterator[tuple[str, Row]]:

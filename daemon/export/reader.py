@@ -26,7 +26,7 @@ class Batch:
 
 
 class Reader:
-    """Looking up the sheet and the events costs a third of a row, so it is done once a tray, not once a photo."""
+    """The sheet and the events cost a third of a row, so they are read once a tray, not once a photo."""
 
     def __init__(self, traits: Sequence[str], also: Sequence[str]) -> None:
         self._names = ("cell", "holds", "flags", "missing", *also)

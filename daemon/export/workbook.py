@@ -35,7 +35,7 @@ def write_workbook(table: Table, file: BinaryIO) -> None:
 
 
 def write_sheets(file: BinaryIO, sheets: Mapping[str, tuple[Sequence[Any], Iterable[Sequence[Any]]]]) -> None:
-    """A worksheet for each (header, rows). Name columns are formatted as text, or Excel makes Mar-1 a date."""
+    """A worksheet for each (header, rows). Names are formatted as text, or Excel makes Mar-1 a date."""
     with xlsxwriter.Workbook(file, {"constant_memory": True, "use_zip64": True}) as book:
         bold, text = book.add_format({"bold": True}), book.add_format({"num_format": "@"})
         for name, (header, rows) in sheets.items():

@@ -108,7 +108,8 @@ def _read_page(sheet: Sheet, page: Page, top: int, order: Order | None, word: st
             sheet.notes.append(f"Skipped {where}, which names no pot: {' '.join(filter(None, row))[:60]}")
         elif stray := next(filter(None, row[last + 1 :]), None):
             sheet.problems.append(
-                f"{where}: {stray[:40]!r} has no column heading. Add one, or put quotes round a value with a comma."
+                f"{where}: {stray[:40]!r} has no column heading. "
+                "Add one, or put quotes round a value with a comma."
             )
         else:
             records[where] = record

@@ -36,11 +36,11 @@ class Change:
         return "changed" if self.before and self.after else "added" if self.after else "removed"
 
     def __str__(self) -> str:
-        parts = [
-            f"{name} {self.before.get(name, '(none)') + ' -> ' if self.before else ''}{self.after.get(name, '(none)')}"
-            for name in {**self.before, **self.after}
-            if self.before.get(name) != self.after.get(name)
-        ]
+        parts = []
+        for name in {**self.before, **self.after}:
+            old, new = self.before.get(name, "(none)"), self.after.get(name, "(none)")
+            if old != new:
+                parts.append(f"{name} {old} -> {new}" if self.before else f"{name} {new}")
         return f"{self.kind} {self.place.name} {self.cell}: {', '.join(parts)}"
 
 
@@ -66,7 +66,7 @@ def import_sheet(
     replace: bool = False,
     dry_run: bool = False,
 ) -> Outcome:
-    """Pots and columns that the file leaves out stay as they are, unless `replace`. A blank clears a value."""
+    """Pots and columns that the file lacks stay as they are, unless `replace`. A blank clears a value."""
     sheet = read_sheet(path, order)
     with chamber.transaction():
         check_experiment(chamber, experiment)
@@ -129,7 +129,8 @@ def _store(chamber: Chamber, changes: list[Change]) -> None:
         if extra:
             known = extra.pop("accession", None), extra.pop("sown_on", None)
             chamber.connection.execute(
-                "INSERT INTO sheet (experiment, cell, tray, accession, sown_on, extra) VALUES (?, ?, ?, ?, ?, ?)",
+                "INSERT INTO sheet (experiment, cell, tray, accession, sown_on, extra) "
+                "VALUES (?, ?, ?, ?, ?, ?)",
                 [*pot[:3], *known, json.dumps(extra, ensure_ascii=False)],
             )
     aged = any(c.place.seen and c.before.get("sown_on") != c.after.get("sown_on") for c in changes)
@@ -167,7 +168,7 @@ def _experiment_note(sheet: Sheet, changes: list[Change]) -> Iterator[str]:
     used = {spelling(change.place.experiment) for change in changes}
     written = {entry.values.get("experiment", "") for entry in sheet.entries} - {""}
     if others := sorted(name for name in written if spelling(name) not in used):
-        yield f"The sheet's experiment column ({_listed(others)}) is only kept as text; --experiment chooses one."
+        yield f"The column experiment ({_listed(others)}) is only kept as text. Use --experiment."
 
 
 def _listed(names: list[str]) -> str:

@@ -15,8 +15,10 @@ def tray_cells(chamber: Chamber, tray: TraySeen) -> dict[str, str]:
     if tray.tray_sighting_id is None:
         holds = json.loads(chamber.value("SELECT holds FROM calibration_trays WHERE tray_id = ?", [tray.id]))
     else:
-        sql = "SELECT cell, holds FROM links l JOIN measurements ON id = measurement_id WHERE l.tray_sighting_id = ?"
-        holds = {cell: held for cell, held in chamber.query(sql, [tray.tray_sighting_id])}
+        sql = "SELECT cell, holds FROM links l JOIN measurements ON id = measurement_id"
+        holds = dict(
+            chamber.connection.execute(f"{sql} WHERE l.tray_sighting_id = ?", [tray.tray_sighting_id])
+        )
     return {cell: holds[cell] for cell in sorted(holds, key=cell_order)}
 
 
@@ -27,6 +29,13 @@ def tray_aliases(tray: TraySeen) -> tuple[str, str]:
 def newest_experiment(chamber: Chamber, names: tuple[str, ...]) -> str | None:
     """The tray's latest sowing, even one that starts tomorrow; None once that has ended."""
     return sowing_of(chamber, names, date.max).experiment
+
+
+def last_experiment(chamber: Chamber, tray: TraySeen) -> str | None:
+    """The latest one in which the tray was photographed."""
+    sql = "SELECT experiment FROM tray_links WHERE tray_id = ? AND experiment IS NOT NULL ORDER BY time DESC"
+    experiment: str | None = chamber.value(sql, [tray.id])
+    return experiment
 
 
 def check_experiment(chamber: Chamber, experiment: str | None) -> None:

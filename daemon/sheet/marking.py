@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import date, timedelta
 
 from chamberctl.daemon.alerts.rules import review
-from chamberctl.daemon.sheet.layout import check_experiment, tray_aliases, tray_cells
+from chamberctl.daemon.sheet.layout import check_experiment, last_experiment, tray_aliases, tray_cells
 from chamberctl.daemon.sheet.names import cell_name, fitting_trays
 from chamberctl.daemon.store.chamber import Chamber
 from chamberctl.daemon.store.experiments import sowing_of
@@ -30,7 +30,7 @@ def mark(
     experiment: str | None = None,
     undo: bool = False,
 ) -> list[str]:
-    """Mark, or unmark, cells (separated by commas, or 'all') of a tray (or 'all'). Returns a line for each tray."""
+    """Mark or unmark cells (with commas between, or 'all') of a tray (or 'all'). Returns a line a tray."""
     if reason and len(reason) > MAX_REASON:
         raise ChamberError(f"The reason is longer than the limit of {MAX_REASON} characters.")
     with chamber.transaction():
@@ -83,8 +83,7 @@ def _trays(
     found = []
     for tray in trays_seen(chamber, experiment):
         own = experiment or sowing_of(chamber, tray_aliases(tray), day or _today(chamber)).experiment
-        sql = "SELECT experiment FROM tray_links WHERE tray_id = ? AND experiment IS NOT NULL ORDER BY time DESC"
-        if own := own or (None if day else chamber.value(sql, [tray.id])):
+        if own := own or (None if day else last_experiment(chamber, tray)):
             sql = "SELECT 1 FROM tray_links WHERE tray_id = ? AND experiment = ?"
             found.append((tray, own, not tray.tray_sighting_id or bool(chamber.row(sql, [tray.id, own]))))
     # Labels of earlier experiments would make T05 ambiguous for ever.
@@ -119,7 +118,8 @@ def _default_day(chamber: Chamber, tray: TraySeen, pot: Sequence[str], kind: str
         return today
     replaced = chamber.value(f"SELECT max(day) FROM events WHERE {_OF_THE_POT} AND kind = 'replaced'", pot)
     first = chamber.value(
-        "SELECT day FROM frames WHERE time = (SELECT min(time) FROM tray_links WHERE tray_id = ? AND experiment = ?)",
+        "SELECT day FROM frames WHERE time = "
+        "(SELECT min(time) FROM tray_links WHERE tray_id = ? AND experiment = ?)",
         [tray.id, pot[0]],
     )
     return date.fromisoformat(replaced or first) if replaced or first else today

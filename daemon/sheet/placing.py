@@ -75,8 +75,8 @@ def _place(
     if experiment is None:
         if seen:
             sheet.problems.append(
-                f"{entry.row}: the experiment of {name} has ended. Give --experiment NAME to correct its sheet, "
-                "or begin a new one with `chamberctl experiment start`."
+                f"{entry.row}: the experiment of {name} has ended. "
+                "Give --experiment NAME to correct its sheet, or run `chamberctl experiment start`."
             )
             return None
         experiment = chamber.value(
@@ -85,7 +85,8 @@ def _place(
         )
     if experiment is None:
         sheet.problems.append(
-            f"{entry.row}: no experiment is running. Give --experiment NAME, or run `chamberctl experiment start`."
+            f"{entry.row}: no experiment is running. "
+            "Give --experiment NAME, or run `chamberctl experiment start`."
         )
         return None
     return Place(experiment, name, seen)

@@ -1,4 +1,4 @@
-"""Fill a chamber's tables directly: exact values for the tables, rules and report, and big inputs, with no vision."""
+"""Fill a chamber's tables directly, for exact values and big inputs without any vision."""
 
 import json
 import math
@@ -44,8 +44,13 @@ def healthy(tray, cell, day, **changes):
     area = round(300 * noise * math.exp(0.15 * vigour * 25 * math.tanh(day / 25)))
     return {
         **_FILLER,
-        "area_px": area, "area_mm2": area / 4, "leaf_count": 4 + int(day) // 3, "plant_count": 1,
-        "senescent_fraction": 0.01 * noise, "purple_fraction": 0.02 * noise, **changes,
+        "area_px": area,
+        "area_mm2": area / 4,
+        "leaf_count": 4 + int(day) // 3,
+        "plant_count": 1,
+        "senescent_fraction": 0.01 * noise,
+        "purple_fraction": 0.02 * noise,
+        **changes,
     }
 
 
@@ -78,7 +83,7 @@ def add_frame(chamber, day, source="ingest", **columns):
 
 
 def add_black_photo(chamber, day):
-    add_frame(chamber, day, state="rejected", reason="black: the lights were off or the lens was covered")
+    add_frame(chamber, day, state="rejected", reason="The photo is black: the lights were off.")
 
 
 def add_photo(
@@ -100,10 +105,22 @@ def add_photo(
     with chamber.transaction():
         frame = add_frame(chamber, day, source, state="analysed")
         record = {
-            "frame_id": frame, "created_at": "", "software": "0", "calibration": 1, "settings": "{}",
-            "models": "{}", "flags": "", "brightness": 90.0, "sharpness": 0.3, "pitch_px": PITCH,
-            "delta_e_before": 14.0, "delta_e_after": 3.0, "preview_scale": 1.0,
-            "preview": f"previews/{frame}.jpg", "masks": f"masks/{frame}.zip", **analysis,
+            "frame_id": frame,
+            "created_at": "",
+            "software": "0",
+            "calibration": 1,
+            "settings": "{}",
+            "models": "{}",
+            "flags": "",
+            "brightness": 90.0,
+            "sharpness": 0.3,
+            "pitch_px": PITCH,
+            "delta_e_before": 14.0,
+            "delta_e_after": 3.0,
+            "preview_scale": 1.0,
+            "preview": f"previews/{frame}.jpg",
+            "masks": f"masks/{frame}.zip",
+            **analysis,
         }
         analysis_id = chamber.insert("analyses", record)
         chamber.connection.execute("UPDATE frames SET analysis_id = ? WHERE id = ?", [analysis_id, frame])
@@ -150,12 +167,13 @@ def _add_tray(chamber, analysis_id, position, tray, link):
 
 
 _INSERT_POT = (
-    "INSERT INTO measurements (tray_sighting_id, place, holds, flags, x, y, plane_x, plane_y, mask_x, mask_y, "
-    f"{', '.join(t.name for t in _MEASURED)}) VALUES ({', '.join('?' * (10 + len(_MEASURED)))})"
+    "INSERT INTO measurements (tray_sighting_id, place, holds, flags, x, y, plane_x, plane_y, "
+    f"mask_x, mask_y, {', '.join(t.name for t in _MEASURED)}) "
+    f"VALUES ({', '.join('?' * (10 + len(_MEASURED)))})"
 )
 _INSERT_LINK = (
-    f"INSERT INTO links (measurement_id, tray_sighting_id, cell, flags, {', '.join(t.name for t in _LINKED)}) "
-    f"VALUES (?, ?, ?, '', {', '.join('?' * len(_LINKED))})"
+    f"INSERT INTO links (measurement_id, tray_sighting_id, cell, flags, "
+    f"{', '.join(t.name for t in _LINKED)}) VALUES (?, ?, ?, '', {', '.join('?' * len(_LINKED))})"
 )
 
 
