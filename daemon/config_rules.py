@@ -121,7 +121,7 @@ def _checked(key: str, value: Any, rule: Rule) -> Any:
 
 def _unknown(key: str, prefix: str, section: type, root: type) -> str:
     """Never shows the value, which may be a password."""
-    homes = {name: "to the top of the file, above every [section]" for name in root.__annotations__}
+    homes = dict.fromkeys(root.__annotations__, "to the top of the file, above every [section]")
     for name, annotation in root.__annotations__.items():
         if is_dataclass(annotation):
             homes |= dict.fromkeys(annotation.__annotations__, f"under [{name}]")

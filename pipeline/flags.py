@@ -3,6 +3,8 @@
 FLAGS = {
     # Of the photo
     "late": "Taken after its slot, within the allowed window",
+    "poor_photo": "Darker, more blurred or more blocked than the day before, and no retake was better",
+    "settings_differ": "The camera did not take a configured setting",
     "no_card": "No usable colour card: the calibration's colour fit was used",
     "colour_uncorrected": "No colour fit helps, or there has never been a card: colours are the camera's",
     "scale_changed": "Pots look larger or smaller than at calibration (zoom, raised shelf)",

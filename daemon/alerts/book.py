@@ -35,7 +35,7 @@ def active_alerts(chamber: Chamber, group: str | None = None) -> list[Alert]:
 
 
 def set_alerts(chamber: Chamber, group: str, alerts: Iterable[Alert], now: datetime) -> None:
-    """Make these the group's whole active set. One that goes on keeps its `since` and takes the new wording."""
+    """Make these the group's whole active set. One that goes on keeps `since` and takes new wording."""
     wanted = {alert.id: alert for alert in alerts}
     if wanted == {alert.id: alert for alert in active_alerts(chamber, group)}:
         return

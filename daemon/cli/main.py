@@ -5,7 +5,18 @@ from typing import Annotated
 
 import typer
 
-from chamberctl.daemon.cli import batches, calibrate, dataset, labels, models, photos, plants, tables, trays
+from chamberctl.daemon.cli import (
+    batches,
+    calibrate,
+    dataset,
+    labels,
+    models,
+    photos,
+    plants,
+    service,
+    tables,
+    trays,
+)
 from chamberctl.daemon.cli.running import run_app
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
@@ -42,6 +53,11 @@ app.command()(batches.demo)
 app.command()(photos.inspect)
 app.command()(photos.measure)
 app.command()(calibrate.calibrate)
+app.command()(service.run)
+app.command()(service.capture)
+app.command()(service.status)
+app.command()(service.doctor)
+app.command()(service.backup)
 app.command()(batches.ingest)
 app.command()(batches.reprocess)
 app.command()(labels.labels)
