@@ -14,7 +14,10 @@ import simplejpeg
 from chamberctl.daemon.calibrate import save_calibration
 from chamberctl.daemon.corrections import start_experiment
 from chamberctl.daemon.decode import decode
+from chamberctl.daemon.export.cells import csv_bytes
 from chamberctl.daemon.ingest import Tally, ingest
+from chamberctl.daemon.report.write import REPORT_FILE, write_report
+from chamberctl.daemon.sheet.importing import import_sheet
 from chamberctl.daemon.store.calibrations import calibration
 from chamberctl.daemon.store.chamber import DATABASE_FILE, Chamber
 from chamberctl.daemon.worker import Recipe, load_models
@@ -44,7 +47,23 @@ def run_demo(folder: Path, experiment: Experiment = EXPERIMENT, *, with_model: b
         if calibration(chamber) is None:
             calibrate_simulated(chamber, experiment)
         start_experiment(chamber, "simulated", SOWN_ON, [], [])
+        import_true_sheet(chamber, experiment)
         yield from simulate(chamber, experiment, range(DAYS), Workers.for_batch(DAYS))
+        write_report([chamber])
+
+
+def import_true_sheet(chamber: Chamber, experiment: Experiment) -> None:
+    """Write the plant sheet that a person would have kept, and import it."""
+    names = {line: name for name, line in LINES.items()}
+    rows = [
+        (tray.label or f"tray-{position}", pot.name, names.get(experiment.lines[pot.line], f"Sim-{pot.line}"))
+        for position, tray in enumerate(render_frame(experiment, 0).trays, start=1)
+        for pot in tray.pots
+        if pot.holds not in ("label", "card")
+    ]
+    path = chamber.folder / "sheet.csv"
+    path.write_bytes(csv_bytes([("tray", "cell", "accession"), *rows]))
+    import_sheet(chamber, path)
 
 
 def calibrate_simulated(chamber: Chamber, experiment: Experiment, day: int = 0) -> None:
@@ -86,7 +105,8 @@ def demo_summary(folder: Path) -> str:
     command = f"chamberctl -C {shlex.quote(str(folder))}"
     return (
         f"Measured {plants} simulated plants on {days} days: {rows} rows. Explore them with\n"
-        f"    {command} status\n    {command} export --output plants.csv"
+        f"    {command} status\n    {command} export --output plants.csv\n"
+        f"or open the report in a browser:\n{folder.absolute() / REPORT_FILE}"
     )
 
 
