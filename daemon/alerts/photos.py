@@ -8,6 +8,7 @@ from statistics import median
 from chamberctl.daemon.alerts.book import Alert
 from chamberctl.daemon.alerts.history import days_between
 from chamberctl.daemon.store.chamber import Chamber
+from chamberctl.daemon.store.daily import noon
 from chamberctl.daemon.store.times import stamp
 
 DIM_SHARE = 0.35
@@ -17,6 +18,10 @@ BLURRED_SHARE = 0.55
 USUAL_OF = 3
 """The usual value is the median of this many good days."""
 HOUR = 1 / 24
+A_DAY_OF_PHOTOS = 300
+"""At one every five minutes."""
+
+_DARK = "(brightness < :floor OR (state = 'rejected' AND reason LIKE 'The photo is black%'))"
 
 Photos = Sequence[sqlite3.Row]
 """Rows of the `photos` view, newest first."""
@@ -35,33 +40,44 @@ def split_by_drop(photos: Photos, column: str, share: float) -> tuple[list[sqlit
 
 def lights_off(
     chamber: Chamber, newest: sqlite3.Row, usual: float | None, active: Collection[str]
-) -> list[Alert]:
-    """Night is normal: dark is a fault only at a time of day that was lit the day before."""
+) -> Iterator[Alert]:
+    """Night is normal: dark is a fault only at a time of day that used to be lit, or else around noon."""
     floor = DIM_SHARE * (usual or 0)
-    lit = f"brightness >= {floor!r}"
-    is_dark = f"(brightness < {floor!r} OR (state = 'rejected' AND reason LIKE 'The photo is black%'))"
-    last_lit = chamber.value(f"SELECT time FROM photos WHERE {lit} ORDER BY time DESC")
-    if last_lit is None:
-        return []
-    since = f"SELECT time FROM photos WHERE time > ? AND {is_dark} ORDER BY time DESC LIMIT 300"
-    dark = [days_between(last_lit, row["time"]) for row in chamber.query(since, [last_lit])]
-    if not dark:
-        return []
-    a_day_of_dark = any(abs(days - round(days)) < 3 * HOUR and days > 1 - HOUR for days in dark)
-    yesterday = datetime.fromisoformat(newest["time"]) - timedelta(days=1)
-    around = chamber.rows(
-        f"SELECT time, {is_dark} AS dark FROM photos WHERE time BETWEEN ? AND ? AND ({lit} OR {is_dark})",
-        [stamp(yesterday - timedelta(hours=1)), stamp(yesterday + timedelta(hours=1))],
+    last_lit = chamber.value("SELECT time FROM photos WHERE brightness >= ? ORDER BY time DESC", [floor])
+    dark = chamber.rows(
+        f"SELECT time, day FROM photos WHERE time > :lit AND {_DARK} ORDER BY time DESC LIMIT :most",
+        {"lit": last_lit or "", "floor": floor, "most": A_DAY_OF_PHOTOS},
     )
-    offsets = [days_between(stamp(yesterday), row["time"]) for row in around]
-    # Lit on both sides of this time, or else a later dusk or an earlier dawn would count.
-    surrounded = len(offsets) == 1 or (offsets and min(offsets) < -HOUR / 2 and max(offsets) > HOUR / 2)
-    if "lights_off" in active or a_day_of_dark or (surrounded and not any(row["dark"] for row in around)):
-        local = datetime.fromisoformat(last_lit).astimezone(chamber.zone)
-        message = f"The photos are dark when the lights should be on. Last lit: {local:%Y-%m-%d %H:%M}."
+    if last_lit:
+        gaps = (days_between(last_lit, photo["time"]) for photo in dark)
+        fault = any(gap > 1 - HOUR and abs(gap - round(gap)) < 3 * HOUR for gap in gaps)
+        fault = fault or _was_lit_yesterday(chamber, newest["time"], floor)
+    else:
+        fault = any(
+            abs(days_between(noon(chamber, photo["day"]), photo["time"])) < 3 * HOUR for photo in dark
+        )
+    if dark and (fault or "lights_off" in active):
+        message = "The photos are dark when the lights should be on."
+        if last_lit:
+            message += (
+                f" Last lit: {datetime.fromisoformat(last_lit).astimezone(chamber.zone):%Y-%m-%d %H:%M}."
+            )
         remedy = "Check the chamber's lights and their timer, and that nothing covers the lens."
-        return [Alert("lights_off", "lights_off", message, remedy)]
-    return []
+        yield Alert("lights_off", "lights_off", message, remedy)
+
+
+def _was_lit_yesterday(chamber: Chamber, time: str, floor: float) -> bool:
+    """Among frequent photos it must have been lit on both sides, or an earlier dusk would count."""
+    then = datetime.fromisoformat(time) - timedelta(days=1)
+    around = chamber.rows(
+        f"SELECT time, {_DARK} AS dark FROM photos WHERE time BETWEEN :first AND :last "
+        f"AND (brightness IS NOT NULL OR {_DARK})",
+        {"first": stamp(then - timedelta(HOUR)), "last": stamp(then + timedelta(HOUR)), "floor": floor},
+    )
+    if not around or any(photo["dark"] for photo in around):
+        return False
+    offsets = [days_between(stamp(then), photo["time"]) for photo in around]
+    return len(offsets) == 1 or (min(offsets) < -HOUR / 2 and max(offsets) > HOUR / 2)
 
 
 def photo_alerts(lit: Photos, sharp: Photos, had_card: bool) -> Iterator[Alert]:

@@ -1,7 +1,7 @@
 """Decide from the stored photos which alerts about plants, trays and image quality stand."""
 
 import sqlite3
-from datetime import datetime
+from datetime import date, datetime
 
 from chamberctl.daemon.accession.mislabelled import mislabelled_alerts
 from chamberctl.daemon.alerts.book import Alert, active_alerts, set_alerts
@@ -11,6 +11,7 @@ from chamberctl.daemon.alerts.plants import plant_alerts
 from chamberctl.daemon.alerts.trays import emptied_alert, emptied_trays, trays_in_doubt, trays_missing
 from chamberctl.daemon.sheet.waiting import match_waiting_trays
 from chamberctl.daemon.store.chamber import Chamber
+from chamberctl.daemon.store.experiments import sowing_of
 
 GROUP = "review"
 
@@ -36,11 +37,12 @@ def _standing(chamber: Chamber, newest: sqlite3.Row) -> list[Alert]:
     sql = "SELECT experiment FROM tray_observations WHERE frame_id = ? AND tray_id IS NULL"
     unnamed = [row[0] for photo in sharp[:1] for row in chamber.query(sql, [photo["frame_id"]])]
     in_doubt = not running.isdisjoint(unnamed)
-    if sharp and not in_doubt and _all_done(pots):
-        return []
-    alerts = lights_off(chamber, newest, brightness, active)
-    if not sharp:
-        return alerts
+    alerts = list(lights_off(chamber, newest, brightness, active))
+    if not sharp or (_all_done(pots) and not in_doubt):
+        # Nothing is seen to grow, but an experiment may have begun in the dark.
+        sowing = sowing_of(chamber, (), date.fromisoformat(newest["day"]))
+        unseen = not sharp or (sowing.day or "") > sharp[0]["day"]
+        return alerts if unseen and sowing.experiment in running else []
     had_card = "card_lost" in active or any("no_card" not in photo["flags"].split() for photo in sharp)
     alerts += photo_alerts(lit, sharp, had_card)
     emptied = emptied_trays(chamber, sharp, pots)

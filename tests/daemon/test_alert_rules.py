@@ -249,3 +249,15 @@ def test_a_review_reads_no_more_on_day_200_than_on_day_40(chamber):
             chamber.connection.set_progress_handler(None, 0)
             steps[day] = len(counted)
     assert steps[200] <= 1.05 * steps[40]
+
+
+def test_lights_left_off_for_a_new_experiment_are_reported(chamber):
+    add_photo(chamber, 0, experiment=None)
+    assert run(chamber, [1], lambda day: add_black_photo(chamber, day)) == []
+    chamber.insert("experiments", {"name": "next"})
+    chamber.insert("sowings", {"experiment": "next", "day": date_of(2)})
+    assert run(chamber, [2], lambda day: add_black_photo(chamber, day)) == [(2, "+lights_off")]
+
+
+def test_a_chamber_that_has_never_been_lit_is_reported_by_day_and_not_by_night(chamber):
+    assert run(chamber, [-0.4, 0], lambda day: add_black_photo(chamber, day)) == [(0, "+lights_off")]
