@@ -7,8 +7,9 @@ tray if it can be none of the missing ones, and otherwise stays in doubt.
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
+from statistics import fmean
 
-from chamberctl.pipeline.identity_evidence import LIKELY, MARGIN, SURE, UNLIKE, Pairing, pairings
+from chamberctl.pipeline.identity_evidence import LIKELY, MARGIN, SURE, Pairing, pairings
 from chamberctl.pipeline.identity_types import (
     Assignment,
     KnownTray,
@@ -23,6 +24,9 @@ __all__ = ["Assignment", "KnownTray", "SeenTray", "TrayLink", "cell_names", "lin
 
 _OVERNIGHT = timedelta(days=2, hours=12)
 """Plants of any kind look like themselves after this long, whatever the other trays show."""
+_FEWEST_TO_POOL, _POOLED_LIKENESS = 3, 2.75
+"""Eight real trays average 4.8 after three weeks; other trays in their places average up to 2.2."""
+_SLIPPED = "Its pots match a known tray only when moved by a row or a column."
 
 
 def link_trays(
@@ -51,7 +55,7 @@ class _Frame:
         self.assigned: set[int] = set()
         # Where one tray is recognised, the light and the focus are good enough to recognise the others.
         self.images_work = any(pair.score >= SURE for pair in pairs)
-        self.rearranged = any(self._shows_a_move(position) for position in range(len(seen)))
+        self.rearranged = _all_strange(pairs) or any(map(self._shows_a_move, range(len(seen))))
 
     def follow(self, assignments: Sequence[Assignment]) -> None:
         named = Counter(word.tray_id for word in assignments)
@@ -114,9 +118,10 @@ class _Frame:
             self._doubt(position, f"The label {label} seems to have been moved from one tray to another.")
         elif best.score >= needed and _beats(best, claims) >= MARGIN:
             self._link(best)
-        elif best.replanted:
-            self._link((fitting or [pair for pair in claims if pair.turns == pair.tray.turns])[0])
-        elif best.score < LIKELY and (best.tray.disputed or (best.planted and self._unlike(best))):
+        elif best.change.replanted:
+            afresh = [pair for pair in claims if pair.turns == _first_turns(self.seen[position])]
+            self._link((fitting or stayed or afresh)[0])
+        elif best.score < LIKELY and (best.tray.disputed or (best.change.planted and self._unlike(best))):
             self._doubt(position, f"It carries the label {label}, but does not look like that tray.")
         elif len(fitting) == 1 or stayed:
             self._link(fitting[0] if len(fitting) == 1 else stayed[0])
@@ -130,23 +135,22 @@ class _Frame:
             return True
         if not pair.stayed or pair.other_label or not self._undisturbed(pair):
             return False
-        if pair.score < LIKELY and pair.replanted:
+        if pair.score < LIKELY and pair.change.replanted:
             return False
-        changed_overnight = (
-            pair.planted and pair.comparable and pair.gap <= _OVERNIGHT and pair.score < UNLIKE
-        )
         outdone = any(rival.score >= max(LIKELY, pair.score + MARGIN) for rival in self._rivals(pair))
-        return not (self._unlike(pair) or changed_overnight or outdone)
+        return not (self._unlike(pair) or _changed_overnight(pair) or outdone)
 
     def _ruled_out(self, pair: Pairing) -> bool:
         """Whether the seen tray is certainly not this missing one, turned so."""
         if pair.score >= LIKELY:
             return False
+        if pair.other_label or pair.change.replanted:
+            return True
         # In the missing tray's own place a changed look has too many other causes, such as cling film.
-        return pair.other_label or pair.replanted or (self._unlike(pair) and not pair.in_place)
+        return not pair.in_place and (self._unlike(pair) or pair.change.emptied)
 
     def _unlike(self, pair: Pairing) -> bool:
-        return self.images_work and pair.comparable and pair.score < UNLIKE
+        return self.images_work and pair.change.comparable and pair.score < LIKELY
 
     def _undisturbed(self, pair: Pairing) -> bool:
         return not (self.rearranged or pair.missed or pair.tray.disputed)
@@ -188,13 +192,24 @@ class _Frame:
         return [position for position in range(len(self.seen)) if position not in self.links]
 
     def _link(self, pair: Pairing) -> None:
-        self.links[pair.position] = TrayLink(pair.tray.id, False, pair.turns, None)
+        self.links[pair.position] = TrayLink(pair.tray.id, False, pair.turns, None, strangers=pair.strangers)
 
     def _doubt(self, position: int, why: str) -> None:
         self.links[position] = TrayLink(None, False, 0, why)
 
 
-_SLIPPED = "Its pots match a known tray only when moved by a row or a column."
+def _all_strange(pairs: Sequence[Pairing]) -> bool:
+    """Whether the planted trays, taken together, are no more like those that stood there than chance.
+
+    After weeks no one tray need be recognisable, but the same plants in the same places still show overall.
+    """
+    scores = [pair.score for pair in pairs if pair.stayed and pair.change.planted and not pair.missed]
+    return len(scores) >= _FEWEST_TO_POOL and fmean(scores) < _POOLED_LIKENESS
+
+
+def _changed_overnight(pair: Pairing) -> bool:
+    change = pair.change
+    return change.planted and change.comparable and change.gap <= _OVERNIGHT and pair.score < LIKELY
 
 
 def _compete(a: Pairing, b: Pairing) -> bool:

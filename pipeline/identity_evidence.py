@@ -8,19 +8,19 @@ import numpy as np
 
 from chamberctl.pipeline.fingerprint import Look, unpack
 from chamberctl.pipeline.identity_types import KnownTray, SeenTray, possible_turns, turn_cell
-from chamberctl.pipeline.likeness import FEWEST_CELLS, Tiles, likeness
+from chamberctl.pipeline.likeness import FEWEST_CELLS, FEWEST_PLANTS, Likeness, Tiles, likeness
 
-SURE = 7.0
-"""Likeness that names a tray on its own. Different real trays reach 4."""
+SURE = 6.0
+"""Likeness that names a tray on its own. Different real trays reach 4.4."""
 LIKELY = 5.0
-"""Likeness that confirms a label or a place."""
-UNLIKE = 3.0
-"""Below this, sightings that ought to match are of different trays."""
-MARGIN = 3.0
-"""By how much a likeness must beat its rivals."""
+"""Likeness that confirms a label or a place. Below it, sightings that ought to match are of two trays."""
+MARGIN = 2.0
+"""By how much a likeness must beat its rivals: three times the spread among unrelated trays."""
 
-_FRESH = timedelta(days=7, hours=12)
-"""Soil and leaves stay recognisable at least this long."""
+_SURE_SLIP = 7.0
+"""The best of four slips reaches 5 by chance."""
+_FRESH = timedelta(days=5, hours=12)
+"""Soil and leaves stay plainly recognisable at least this long."""
 _SOWING = timedelta(days=60)
 """Plants seen this far apart are not taken for one sowing on the strength of their place."""
 _RETIRED = timedelta(days=30)
@@ -35,30 +35,63 @@ _PLACE = 0.4
 """Share of its own width and height that a tray may move by and still be in its place."""
 
 
+@dataclass(frozen=True)
+class Change:
+    """What would have happened between two sightings, were they of one tray."""
+
+    gap: timedelta
+    comparable: bool
+    """The images would match."""
+    planted: bool
+    """Both show plants in most pots."""
+    emptied: bool
+    """Its plants, however small, would have gone."""
+    replanted: bool
+    """The later sighting cannot show the earlier one's plants."""
+
+
 @dataclass(frozen=True, eq=False)
 class Pairing:
     """The claim that one seen tray, turned so, is one known tray."""
 
     position: int
+    seen: SeenTray
     tray: KnownTray
     turns: int
-    score: float
-    slipped: bool
-    """It matches, but with the grid a row or a column off."""
-    same_label: bool
-    other_label: bool
-    """Both have a label, and they differ."""
-    label_cell_fits: bool | None
+    alike: Likeness
+    change: Change
     in_place: bool
     missed: bool
     """The known tray was not linked in the frame before."""
-    gap: timedelta
-    comparable: bool
-    """Were it the same tray, the images would match."""
-    planted: bool
-    """Both sightings show grown plants."""
-    replanted: bool
-    """The later sighting cannot show the earlier one's plants."""
+
+    @property
+    def score(self) -> float:
+        return self.alike.score
+
+    @property
+    def slipped(self) -> bool:
+        """It matches, but with the grid a row or a column off."""
+        return self.alike.slipped >= max(_SURE_SLIP, self.score + MARGIN)
+
+    @property
+    def strangers(self) -> tuple[int, ...]:
+        return tuple(np.flatnonzero(np.rot90(self.alike.strangers, -self.turns)).tolist())
+
+    @property
+    def same_label(self) -> bool:
+        return self.seen.label is not None and self.seen.label == self.tray.label
+
+    @property
+    def other_label(self) -> bool:
+        return None not in (self.seen.label, self.tray.label) and not self.same_label
+
+    @property
+    def label_cell_fits(self) -> bool | None:
+        """Whether this turn puts the label where it was; None unless both sightings show one."""
+        now, before, shape = self.seen.label_cell, self.tray.last.label_cell, self.seen.shape
+        if now is None or before is None:
+            return None
+        return turn_cell(shape, now, self.turns) == turn_cell(shape, before, self.tray.turns)
 
     @property
     def stayed(self) -> bool:
@@ -83,34 +116,27 @@ def pairings(
     found = []
     for tray in _candidates(known, {tray.label for tray in seen}, previous):
         before = Tiles(unpack(tray.last.fingerprint).turned(tray.turns))
-        gap, missed = abs(time - tray.last_seen), tray.last_seen != previous
         for position, turns, view in views:
             now = seen[position]
-            if now.shape != tray.last.shape:
-                continue
-            alike = likeness(view, before)
-            looks_in_order = (before.look, view.look) if tray.last_seen <= time else (view.look, before.look)
-            earlier, later = (float(look.cover.mean()) for look in looks_in_order)
-            labelled = now.label is not None and tray.label is not None
-            found.append(
-                Pairing(
-                    position,
-                    tray,
-                    turns,
-                    alike.score,
-                    slipped=alike.slipped >= max(SURE, alike.score + MARGIN),
-                    same_label=labelled and now.label == tray.label,
-                    other_label=labelled and now.label != tray.label,
-                    label_cell_fits=_label_cell_fits(now, turns, tray),
-                    in_place=_in_place(now, tray.last, pitch_px),
-                    missed=missed,
-                    gap=gap,
-                    comparable=gap <= _FRESH and _open(view.look) and _open(before.look),
-                    planted=min(earlier, later) >= _GROWN_COVER,
-                    replanted=earlier >= _GROWN_COVER and (later < _SHRUNK * earlier or gap > _SOWING),
-                )
-            )
+            if now.shape == tray.last.shape:
+                alike = likeness(view, before)
+                in_place, missed = _in_place(now, tray.last, pitch_px), tray.last_seen != previous
+                change = _change(before.look, view.look, time - tray.last_seen)
+                found.append(Pairing(position, now, tray, turns, alike, change, in_place, missed))
     return found
+
+
+def _change(before: Look, now: Look, elapsed: timedelta) -> Change:
+    earlier, later = (before, now) if elapsed >= timedelta() else (now, before)
+    gap, cover = abs(elapsed), earlier.cover.mean()
+    shrunk = later.cover.mean() < _SHRUNK * cover
+    return Change(
+        gap,
+        comparable=gap <= _FRESH and _in_view(earlier) and _in_view(later),
+        planted=_planted(earlier) and _planted(later),
+        emptied=bool(shrunk) and _planted(earlier),
+        replanted=bool(cover >= _GROWN_COVER and (shrunk or gap > _SOWING)),
+    )
 
 
 def _candidates(known: Sequence[KnownTray], labels: set[str | None], previous: datetime) -> list[KnownTray]:
@@ -126,7 +152,7 @@ def _candidates(known: Sequence[KnownTray], labels: set[str | None], previous: d
     return sorted(chosen, key=lambda tray: tray.id)
 
 
-def _open(look: Look) -> bool:
+def _in_view(look: Look) -> bool:
     """Whether enough cells are in plain view for a match to be certain to show."""
     return int((~look.hidden).sum()) >= max(2 * FEWEST_CELLS, 0.75 * look.hidden.size)
 
@@ -136,9 +162,5 @@ def _in_place(now: SeenTray, before: SeenTray, pitch_px: float) -> bool:
     return bool((move < _PLACE * (np.ptp(now.centres, axis=(0, 1)) + pitch_px)).all())
 
 
-def _label_cell_fits(now: SeenTray, turns: int, tray: KnownTray) -> bool | None:
-    if now.label_cell is None or tray.last.label_cell is None:
-        return None
-    return turn_cell(now.shape, now.label_cell, turns) == turn_cell(
-        now.shape, tray.last.label_cell, tray.turns
-    )
+def _planted(look: Look) -> bool:
+    return int((look.cover > 0).sum()) >= max(FEWEST_PLANTS, look.cover.size / 2)

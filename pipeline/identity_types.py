@@ -65,6 +65,9 @@ class TrayLink:
     """Why its rows stay unassigned, as a sentence."""
     replaces: int | None = None
     """For a new tray: the tray that stood in its place in the frame before and is now gone."""
+    strangers: tuple[int, ...] = ()
+    """Cells as seen, counted row by row, that look nothing like last time although the rest of the tray
+    does: a pot has been exchanged, turned or refilled."""
 
 
 def possible_turns(shape: Shape) -> tuple[int, ...]:

@@ -26,6 +26,8 @@ _REACH = 2
 _WINDOW = TILE - 2 * _REACH
 _CELL_CAP = 5.0
 """No cell counts for more, so a pot or two moved between trays cannot make them match."""
+_PLAIN_MATCH, _NO_MATCH = 8.0, 2.5
+"""Scores of one cell. Where most of a real tray's cells pass the first, none falls near the second."""
 _LEAST_SPREAD = 0.03
 """Correlations of unrelated tiles spread by about 0.04; less than this is an accident of few pairs."""
 _BORDER = np.hypot(*np.mgrid[:_WINDOW, :_WINDOW] - (_WINDOW - 1) / 2) >= 0.4 * TILE
@@ -35,16 +37,18 @@ _BEST_SHIFT_GAIN = 1.3
 """What taking the best of 25 shifts adds to the score of unrelated trays, measured on real ones."""
 _SIZE_WEIGHT = 0.5
 """Replicate trays share a pattern of genotypes, hence of sizes, so sizes count for half."""
-_FEWEST_PLANTS = 6
+FEWEST_PLANTS = 6
 """A plane fitted to fewer plants leaves too little to correlate."""
 
 
 @dataclass(frozen=True)
 class Likeness:
     score: float
-    """About 0 +- 1.2 for different trays; 15 and more for one tray of 20 pots a day apart."""
+    """About 1.4 +- 0.7 for different trays; 20 for one tray of 20 pots a day apart."""
     slipped: float
     """The best score with one grid moved by a row or a column."""
+    strangers: NDArray[np.bool_]
+    """(rows, cols): the cells that do not match although the rest match plainly."""
 
 
 @dataclass(frozen=True)
@@ -82,19 +86,23 @@ class Tiles:
 
 def likeness(a: Tiles, b: Tiles) -> Likeness:
     """Compare two trays of one shape, as they are turned."""
-    if a.look.cover.size < FEWEST_CELLS:
-        return Likeness(0.0, 0.0)
+    strangers = np.zeros(a.look.cover.shape, bool)
+    if strangers.size < FEWEST_CELLS:
+        return Likeness(0.0, 0.0, strangers)
     pairs = _cell_scores(a, b)
     usable = ~(a.look.hidden | b.look.hidden)[a.middle]
+    own = pairs.diagonal().reshape(usable.shape)
+    if (own[usable] >= _PLAIN_MATCH).sum() > own.size / 2:
+        strangers[a.middle] = usable & (own < _NO_MATCH)
     if usable.mean() < 0.5:  # Lids, unlike labels and the card, belong to their tray and may match.
         usable[:] = True
     cells = np.arange(usable.size).reshape(usable.shape)
-    texture = max(_pooled(pairs[cells[usable], cells[usable]]), _border_score(a, b, cells[usable]))
+    texture = max(_pooled(own[usable]), _border_score(a, b, cells[usable]))
     neighbours = [(cells[1:], cells[:-1]), (cells[:, 1:], cells[:, :-1])]
     slipped = max(max(_pooled(pairs[i, j]), _pooled(pairs[j, i])) for i, j in neighbours)
     offsets, sizes = _layout_scores(a.look, b.look)
     together = (texture + offsets + _SIZE_WEIGHT * sizes) / np.sqrt(2 + _SIZE_WEIGHT**2)
-    return Likeness(max(texture, float(together)), slipped)
+    return Likeness(max(texture, float(together)), slipped, strangers)
 
 
 def _cell_scores(a: Tiles, b: Tiles) -> Matrix:
@@ -129,7 +137,7 @@ def _layout_scores(a: Look, b: Look) -> tuple[float, float]:
     """
     both = (a.cover > 0) & (b.cover > 0)
     count = int(both.sum())
-    if count < _FEWEST_PLANTS:
+    if count < FEWEST_PLANTS:
         return 0.0, 0.0
     values = np.column_stack([a.offset[both], b.offset[both], np.log(a.cover[both]), np.log(b.cover[both])])
     slope = np.column_stack([np.ones(count), np.argwhere(both)])

@@ -14,15 +14,17 @@ import typer
 from rich.console import Console
 from rich.progress import track
 
-from chamberctl.pipeline.identity import Assignment, KnownTray, SeenTray, TrayLink, cell_names, link_trays
+from chamberctl.pipeline.identity import Assignment, KnownTray, SeenTray, TrayLink, link_trays
 from chamberctl.tools.benchmark.identity_sightings import Sighted, sight
-from chamberctl.tools.synthetic.chamber_truth import TrueTray
 from chamberctl.tools.synthetic.experiment_random import random_experiment
 
 PHOTOS = 9
 PITCH_PX = 48.0
 """Coarser than the smallest real photos (55 px), which makes it both cheap and hard."""
 _DAY_ZERO = datetime(2030, 1, 1, 12, tzinfo=UTC)
+
+Filing = dict[tuple[int, int], tuple[int, int]]
+"""For each true (tray, sowing): the number it was first filed under, and its turn from the true one."""
 
 
 @dataclass
@@ -52,54 +54,41 @@ class Fold:
 def score(frames: Sequence[Sighted], pitch_px: float) -> Counter[str]:
     """Count an experiment's `rows`, and those `wrong`, `unassigned` and `settled` by a person.
 
-    A row is wrong if its name was first given to another pot, or its plant first went by another name.
-    The person answers one kind of alert: that of a duplicated or misplaced label, which always needs one.
+    A row is wrong if its tray's number was first given to another tray, or if its sowing was first filed
+    under another number or another way round. The person answers one kind of alert only: that of a label
+    which truly was duplicated or exchanged, since that always needs a person.
     """
     fold, counts = Fold(pitch_px), Counter[str]()
-    pot_of: dict[tuple[int, str], tuple[int, str]] = {}
-    name_of: dict[str, tuple[int, str]] = {}
-    filed: dict[tuple[int, int], tuple[int, int]] = {}
+    worn = {(tray.label, tray.id) for frame in frames for tray in frame.truth if tray.label}
+    confused = {label for label, wearers in Counter(label for label, _ in worn).items() if wearers > 1}
+    true_id: dict[int, int] = {}
+    filed: Filing = {}
     for frame in frames:
-        words = _answers(frame, fold, filed)
+        words = _answers(frame, fold, filed, confused) if confused else []
         for position, link in enumerate(fold.step(frame.seen, frame.day, words)):
             true = frame.truth[position]
-            names = cell_names(frame.seen[position].shape, link.turns)
-            pots = [(pot, name) for pot, name in zip(true.pots_as_seen, names, strict=True)]
-            pots = [(pot, name) for pot, name in pots if pot.holds not in ("label", "card")]
-            counts["rows"] += len(pots)
-            counts["settled"] += len(pots) * any(word.position == position for word in words)
+            rows = sum(pot.holds not in ("label", "card") for pot in true.pots)
+            counts["rows"] += rows
+            counts["settled"] += rows * any(word.position == position for word in words)
             if link.tray_id is None:
-                counts["unassigned"] += len(pots)
+                counts["unassigned"] += rows
                 continue
-            filed.setdefault((true.id, true.sowing), (link.tray_id, link.turns - true.turns))
-            for pot, cell in pots:
-                name, place = (link.tray_id, cell), (true.id, pot.name)
-                mixed = pot_of.setdefault(name, place) != place
-                counts["wrong"] += mixed or name_of.setdefault(pot.plant_id, name) != name
+            name = (link.tray_id, (link.turns - true.turns) % 4)
+            mixed = true_id.setdefault(link.tray_id, true.id) != true.id
+            renamed = filed.setdefault((true.id, true.sowing), name) != name
+            counts["wrong"] += rows * (mixed or renamed)
     return counts
 
 
-def _answers(frame: Sighted, fold: Fold, filed: dict[tuple[int, int], tuple[int, int]]) -> list[Assignment]:
-    def mislabelled(tray: TrueTray) -> bool:
-        return tray.label is not None and int(tray.label[1:]) != tray.id + 1
-
-    def word(position: int, tray: TrueTray) -> Assignment:
-        earlier = [filed[key] for key in sorted(filed) if key[0] == tray.id]
-        number, offset = earlier[-1] if earlier else (None, 0)
-        return Assignment(position, number, (tray.turns + offset) % 4)
-
-    worn = {tray.label for tray in frame.truth if mislabelled(tray)}
-    worn |= {label for tray in frame.truth if _wore_another(tray, fold, filed) for label in [tray.label]}
-    if not worn:
-        return []
-    links = fold.ask(frame.seen, frame.day)
-    return [word(n, tray) for n, tray in enumerate(frame.truth) if links[n].doubt and tray.label in worn]
-
-
-def _wore_another(tray: TrueTray, fold: Fold, filed: dict[tuple[int, int], tuple[int, int]]) -> bool:
-    """Whether its label has just been put right."""
-    number, _ = filed.get((tray.id, tray.sowing), (None, 0))
-    return number is not None and fold.known[number].label not in (None, tray.label)
+def _answers(frame: Sighted, fold: Fold, filed: Filing, confused: set[str]) -> list[Assignment]:
+    words = []
+    for position, link in enumerate(fold.ask(frame.seen, frame.day)):
+        tray = frame.truth[position]
+        if link.doubt and any(label in link.doubt for label in confused):
+            earlier = [name for (true_id, _), name in filed.items() if true_id == tray.id]
+            number, offset = earlier[-1] if earlier else (None, 0)
+            words.append(Assignment(position, number, (tray.turns + offset) % 4))
+    return words
 
 
 def run_experiment(seed: int) -> Counter[str]:
