@@ -3,10 +3,11 @@
 import typer
 
 from chamberctl.daemon.cli.running import run_app
-from chamberctl.tools import plant_commands
+from chamberctl.tools import accession_commands, plant_commands
 
 app = typer.Typer(help="Train and score chamberctl's models.", no_args_is_help=True, rich_markup_mode=None)
 app.add_typer(plant_commands.app)
+app.add_typer(accession_commands.app)
 
 
 def main() -> None:

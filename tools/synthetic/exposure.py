@@ -10,10 +10,10 @@ from chamberctl.tools.synthetic.texture import Field, log_uniform, noise
 def _colour_matrix(rng: np.random.Generator) -> NDArray[np.float64]:
     """White light, magenta LEDs, or an over-saturated correction of them."""
     kind = rng.random()
-    saturation, gains = rng.uniform(0.75, 1.25), np.exp(rng.normal(0, 0.07, 3))
+    saturation, gains = rng.uniform(0.8, 1.25), np.exp(rng.normal(0, 0.055, 3))
     if kind < 0.22:
         saturation = rng.uniform(0.6, 1.05)
-        gains *= np.array([1.2, 0.86, 1.45]) ** rng.uniform(0.3, 1.2)
+        gains *= np.array([1.14, 0.88, 1.45]) ** rng.uniform(0.3, 1.2)
     elif kind < 0.36:
         gains *= np.array([0.8, 1.05, 0.55]) ** rng.uniform(0.4, 1.5)
     elif kind < 0.44:

@@ -41,7 +41,7 @@ def random_look(rng: np.random.Generator, crowded: bool = False) -> Look:
         shadow=0.06 + 0.7 * hardness * rng.uniform(0.5, 1.1),
         depth_shade=rng.uniform(-0.12, 0.15) + 0.35 * hardness * rng.random(),
         rim=rng.uniform(-0.2 * hardness, 0.22 * (1 - hardness)),
-        mottle=log_uniform(rng, 0.015, 0.07),
+        mottle=log_uniform(rng, 0.018, 0.085),
         variety=rng.uniform(0.015, 0.05) + 0.07 * hardness,
     )
 
@@ -51,14 +51,14 @@ def _half_widths(leaf: Leaf, line: Line, along: Field, px_per_mm: float, rng: np
     inside = along.clip(0, 1)
     widest = 0.5 + (line.widest_at - 0.5) * leaf.adult + rng.normal(0, 0.03)
     warped = inside ** (math.log(0.5) / math.log(widest))
-    power = 0.47 + (line.pointedness - 0.47) * leaf.adult + 0.1 * rng.random() ** 2
+    power = 0.42 + (line.pointedness - 0.42) * leaf.adult + 0.16 * rng.random() ** 2
     outline = (4 * warped * (1 - warped)) ** power
     dice = rng.random((6, 2, 1), np.float32)
-    teeth = (inside * (3.5 + 3 * dice[0]) + dice[1]) % 1
+    teeth = (inside * (3 + 4 * dice[0]) + dice[1] + 0.25 * np.sin(9 * inside + 6.3 * dice[2])) % 1
     teeth = np.minimum(teeth / 0.7, (1 - teeth) / 0.3) - 0.5
     waves = np.sin(inside * (4 + 5 * dice[2]) + 6.3 * dice[3]) + 0.6 * np.sin(inside * 15 + 6.3 * dice[4])
-    ragged = 1 + line.serration * (0.15 + leaf.adult) * teeth * (1.3 - inside)
-    ragged += (0.015 + 0.09 * line.curl * (0.3 + leaf.adult) + 0.15 * leaf.senescence) * waves * dice[5]
+    ragged = 1 + line.serration * (0.12 + leaf.adult**0.5) * teeth * (1.45 - inside)
+    ragged += (0.02 + (0.04 + 0.09 * line.curl) * (0.2 + leaf.adult**0.5) + 0.15 * leaf.senescence) * waves * dice[5]
     half_width = leaf.width_mm * px_per_mm / 2
     stalk = min(leaf.petiole_width_mm * px_per_mm / 2, 0.6 * half_width)
     # An adult blade runs down its petiole as a wing.
@@ -79,6 +79,7 @@ def paint_leaf(leaf: Leaf, line: Line, look: Look, px_per_mm: float, heading_deg
     halves = _half_widths(leaf, line, along, px_per_mm, rng)
     share = u / length
     midrib = rng.normal(0, 0.08 + 0.2 * line.curl) * length * share * (1 - share)
+    midrib += rng.normal(0, 0.04 + 0.1 * line.curl) * blade * along.clip(0)
     reach = math.ceil(halves.max() + np.abs(midrib).max()) + MARGIN_PX
     v = np.arange(-reach, reach + 1, dtype=np.float32)[:, None] - midrib
     off = np.abs(v)
@@ -95,7 +96,7 @@ def paint_leaf(leaf: Leaf, line: Line, look: Look, px_per_mm: float, heading_deg
     dome, fold, lean = rng.uniform(0, 1.1), rng.normal(0.1, 0.3), rng.normal(0, 0.3)
     side_slope = dome * across - fold * np.tanh(v * (12 / width)) + lean
     end_slope = rng.uniform(0, 1) * lengthwise
-    bumps = noise(rng, alpha.shape, width * rng.uniform(0.15, 0.4))
+    bumps = noise(rng, alpha.shape, width * rng.uniform(0.12, 0.5))
     facing = side_slope * math.sin(light) + end_slope * math.cos(light) + (0.1 + 0.3 * line.curl) * bumps
     steepness = side_slope**2 + end_slope**2
     cushions = noise(rng, alpha.shape, max(width * rng.uniform(0.04, 0.1), 1.2), cellular=True)
@@ -109,10 +110,14 @@ def paint_leaf(leaf: Leaf, line: Line, look: Look, px_per_mm: float, heading_deg
     shade -= side_veins * (rng.uniform(0, 2) * look.mottle)
     veins = line.veins * (0.6 * veins + 0.1 * side_veins) + rng.uniform(0, 0.3) * (-4 * along).clip(0, 1)
     rim = look.rim * rng.uniform(0.3, 1.3) * np.exp(-np.abs(depth) / (0.5 + 0.05 * width))
-    rim += look.rim * rng.uniform(0, 0.6) * lengthwise * leaf.grown
+    rim += look.rim * rng.uniform(0, 0.6) * lengthwise * leaf.grown + rng.normal(0, 0.4) * look.mottle * bumps
+    shade -= rng.uniform(0, 0.3) * (-5 * along).clip(0, 1)
     white = look.gloss * np.exp(-5 * (facing - 0.4) ** 2) * (0.6 + 0.15 * cushions)
     hairs = (noise(rng, alpha.shape, max(0.012 * width, 1)) - 1.4).clip(0, 1)
     white += line.hairs * (hairs * (0.6 - 0.5 * leaf.grown) + 0.14 * (1 - leaf.grown) ** 5)
+    if rng.random() < 0.1:
+        specks = noise(rng, alpha.shape, max(width * rng.uniform(0.04, 0.12), 1))
+        white += 0.7 * (2 * (specks - 2.2)).clip(0, 1)
     blight = leaf.senescence + (0.5 if rng.random() < 0.02 else 0)
     dead = (3 * (lengthwise + 0.3 * bumps - 1.6 + 2.4 * blight)).clip(0, 1) * (blight > 0)
 

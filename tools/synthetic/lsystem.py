@@ -7,9 +7,10 @@ As in the paper, a leaf's length is a function of its node times a function of i
 inclination and colour depend on both as well.
 """
 
+import cmath
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -45,6 +46,8 @@ class Line:
     """Depth of the teeth against the blade's half width."""
     curl: float = 0.3
     """0 to 1: how much leaves bend, roll and buckle."""
+    sprawl: float = 0.1
+    """0 to 1: how far the plant leans to one side, as on a long hypocotyl."""
     inclination_deg: float = 15.0
     plastochron_days: float = 1.3
     expansion_days: float = 13.0
@@ -79,22 +82,23 @@ class Leaf:
 
 def random_line(rng: np.random.Generator) -> Line:
     """Any accession or mutant, from long-stalked and open to dense and spatulate."""
-    dense = rng.random() < 0.35
+    dense = rng.random() < 0.3
     length = rng.uniform(20, 45)
-    green = mix((120, 170, 42), (70, 135, 72), rng.random() ** 1.3)
+    green = mix((124, 170, 30), (70, 138, 72), rng.random() ** 1.4)
     return Line(
         leaf_length_mm=length,
-        juvenile_share=rng.uniform(0.3, 0.5) if dense else rng.uniform(0.42, 0.72),
-        petiole_share=rng.uniform(0.12, 0.4) if dense else rng.uniform(0.36, 0.58),
-        petiole_width_mm=length * (rng.uniform(0.035, 0.07) if dense else rng.uniform(0.02, 0.042)),
-        blade_aspect=rng.uniform(0.33, 0.62) if dense else rng.uniform(0.5, 0.8),
+        juvenile_share=rng.uniform(0.3, 0.5) if dense else rng.uniform(0.42, 0.8),
+        petiole_share=rng.uniform(0.12, 0.4) if dense else rng.uniform(0.36, 0.62),
+        petiole_width_mm=length * (rng.uniform(0.035, 0.07) if dense else rng.uniform(0.02, 0.046)),
+        blade_aspect=rng.uniform(0.33, 0.62) if dense else rng.uniform(0.44, 0.72),
         widest_at=rng.uniform(0.5, 0.7) if dense else rng.uniform(0.43, 0.6),
-        pointedness=0.47 + 0.4 * rng.random() ** 3,
-        serration=rng.uniform(0, 0.2),
+        pointedness=0.42 + 0.45 * rng.random() ** 2.5,
+        serration=rng.uniform(0, 0.16 if dense else 0.3),
         curl=rng.random() ** 1.5,
+        sprawl=rng.random() ** 2 * (0.5 if dense else 1),
         inclination_deg=rng.uniform(5, 30),
         plastochron_days=rng.uniform(0.7, 1.3) if dense else rng.uniform(1.1, 1.8),
-        expansion_days=rng.uniform(14, 22) if dense else rng.uniform(10, 17),
+        expansion_days=rng.uniform(14, 22) if dense else rng.uniform(9, 16),
         lifespan_days=log_uniform(rng, 20, 90),
         colour=vary(rng, green, 0.1, 0.05),
         purple=rng.uniform(0.2, 1.3) if rng.random() < (0.35 if dense else 0.06) else 0.0,
@@ -118,30 +122,42 @@ def develop(line: Line, seed: int, age_days: float) -> Iterator[Leaf]:
     rng = np.random.default_rng(seed)
     azimuth, node = rng.uniform(0, 360), 0
     handedness, disorder = rng.choice((-1, 1)), rng.uniform(4, 10) + 8 * line.curl
+    lean = 0.55 * line.sprawl * cmath.exp(1j * rng.uniform(0, math.tau))
     while (born := emergence_day(line, node)) <= min(age_days, line.bolting_day):
-        yield _leaf(line, node, age_days - born, azimuth + rng.normal(0, disorder), rng)
+        yield _leaning(_leaf(line, node, age_days - born, azimuth + rng.normal(0, disorder), rng), lean)
         azimuth += handedness * (FIRST_TURNS[node] if node < len(FIRST_TURNS) else GOLDEN_ANGLE)
         azimuth += rng.normal(0, 3)
         node += 1
 
 
+def _leaning(leaf: Leaf, lean: complex) -> Leaf:
+    """Leaves swing towards the side that the plant leans to; those on the far side are foreshortened."""
+    seen = cmath.exp(1j * math.radians(leaf.azimuth_deg)) + lean
+    return replace(
+        leaf,
+        azimuth_deg=math.degrees(cmath.phase(seen)),
+        petiole_mm=leaf.petiole_mm * abs(seen),
+        blade_mm=leaf.blade_mm * min(abs(seen), 1) ** 0.4,
+    )
+
+
 def _leaf(line: Line, node: int, age_days: float, azimuth: float, rng: np.random.Generator) -> Leaf:
     cotyledon = node < 2
-    adult = min(max(node - 3, 0) / 7, 1.0)
-    final = 0.56 * line.juvenile_share if cotyledon else 1 - (1 - line.juvenile_share) * (1 - adult) ** 1.5
-    final *= line.leaf_length_mm * math.exp(rng.normal(0, 0.08))
+    adult = min(max(node - 3, 0) / 7, 1.0) ** 0.8
+    final = rng.uniform(0.42, 0.66) * line.juvenile_share if cotyledon else 1 - (1 - line.juvenile_share) * (1 - adult) ** 1.3
+    final *= line.leaf_length_mm * math.exp(rng.normal(0, 0.08 + 0.08 * line.sprawl))
     odds = EMERGING_SHARE / (1 - EMERGING_SHARE)
     progress = (age_days * math.exp(rng.normal(0, 0.08)) / line.expansion_days) ** 0.85
     grown = 1 / (1 + (odds / 9) ** progress / odds)
     length = final * grown
     # The petiole lengthens after the blade, and young leaves stand more upright.
-    petiole = length * min(line.petiole_share * rng.normal(1.1 - 0.12 * adult, 0.09), 0.68)
+    petiole = length * min(line.petiole_share * rng.normal(1.1 - 0.12 * adult, 0.09), 0.74)
     petiole *= min(0.25 + 1.15 * grown, 1.0)
     round_aspect = rng.normal(0.84 if cotyledon else 0.95, 0.09)
-    aspect = round_aspect + (line.blade_aspect * rng.normal(1, 0.09) - round_aspect) * adult**0.7
+    aspect = round_aspect + (line.blade_aspect * rng.normal(1, 0.09) - round_aspect) * adult**0.5 * grown**0.15
     tilt = line.inclination_deg + rng.normal(0, 6 + 8 * line.curl) + 24 * (1 - grown) ** 2
     foreshortening = math.cos(math.radians(min(tilt, 60)))
-    roll = 1 - 0.5 * line.curl * rng.random() ** 3
+    roll = 1 - (0.8 if cotyledon else 0.5) * line.curl * rng.random() ** 4
     senescence = min(max(age_days / (line.lifespan_days * rng.uniform(0.8, 1.2)) - 1, 0) * 3, 1.0)
     colour = mix(line.colour, PURPLE, min(line.purple * (0.25 + 0.75 * grown**2) * rng.uniform(0.7, 1.1), 1))
     return Leaf(

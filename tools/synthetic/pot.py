@@ -41,7 +41,7 @@ def random_soil(rng: np.random.Generator) -> Soil:
         grain=log_uniform(rng, 0.005, 0.025),
         perlite=rng.random() ** 2,
         perlite_colour=vary(rng, mix(grit, colour, 0.7 * rng.random()), 0.1, 0.03),
-        moss=rng.random() if rng.random() < 0.3 else 0.0,
+        moss=rng.random() if rng.random() < 0.33 else 0.0,
         moss_colour=vary(rng, moss, 0.12, 0.06),
     )
 
@@ -61,8 +61,8 @@ def soil_texture(rng: np.random.Generator, shape: tuple[int, ...], pot_px: float
     if soil.moss:
         tufts = noise(rng, shape, pot_px * rng.uniform(0.004, 0.012))
         patches = noise(rng, shape, pot_px * rng.uniform(0.1, 0.4)) + 0.35 * clods + 2.6 * soil.moss - 1.6
-        alpha = (0.45 * patches + rng.uniform(0.1, 0.4) * tufts).clip(0, 0.95)
-        lit = 0.85 + rng.uniform(0.06, 0.2) * tufts + 0.07 * crumbs + 0.05 * clods
+        alpha = (0.45 * patches + rng.uniform(0.03, 0.35) * tufts).clip(0, 0.95)
+        lit = 0.85 + rng.uniform(0.04, 0.18) * tufts + 0.07 * crumbs + 0.05 * clods
         blend(canvas, cv2.merge([lit * channel for channel in soil.moss_colour]), alpha)
     for size, rarity in ((1.0, 2.9), (2.6, 3.3)):
         lumps = noise(rng, shape, size * grain) + 0.25 * fine - rarity + 1.6 * soil.perlite

@@ -54,12 +54,12 @@ class _Placed:
 def close_up(rng: np.random.Generator) -> Scene:
     """One plant filling the picture, with whatever reaches in. One in 25 shows only soil."""
     line, age = _line_and_age(rng)
-    radius = rng.uniform(45, 70) + 1.2 * min(age, 25)
-    size = round(2.5 * radius)
+    radius = rng.uniform(50, 70) + 1.3 * min(age, 25)
+    size = round(2.3 * radius)
     pitch = 2 * radius / _filling(rng, age)
     subject = _Placed(Rosette(line, _seed(rng)), age, (size // 2, size // 2), radius)
     plants = [subject] if rng.random() > 0.04 else []
-    crowded = rng.random() < (0.6 if line.petiole_share < DENSE_PETIOLE else 0.15)
+    crowded = rng.random() < (0.6 if line.petiole_share < DENSE_PETIOLE else 0.12)
     for turn in rng.permutation(4)[: rng.integers(1, 4) * crowded * len(plants)]:
         heading, other = turn * math.pi / 2 + rng.normal(0, 0.2), radius * rng.uniform(0.7, 1.2)
         distance = (radius + other) * rng.uniform(0.62, 1.0)
@@ -102,7 +102,7 @@ def _seed(rng: np.random.Generator) -> int:
 def _line_and_age(rng: np.random.Generator) -> tuple[Line, float]:
     line = random_line(rng)
     most = 42 if line.petiole_share < DENSE_PETIOLE else 23
-    node = int(rng.integers(3, most)) if rng.random() < 0.8 else int(rng.integers(1, 10))
+    node = int(rng.integers(3, most)) if rng.random() < 0.75 else int(rng.integers(1, 13))
     return line, rng.uniform(max(emergence_day(line, node), 0), emergence_day(line, node + 1))
 
 
