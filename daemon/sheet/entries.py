@@ -1,7 +1,6 @@
 """From a sheet's rows to an entry for each pot, with every problem named by its row."""
 
 import re
-from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -9,6 +8,7 @@ from chamberctl.daemon.sheet.dates import BadDate, Order, order_shown, read_date
 from chamberctl.daemon.sheet.files import Page, read_pages
 from chamberctl.daemon.sheet.header import column_names, find_header
 from chamberctl.daemon.sheet.names import cell_name
+from chamberctl.daemon.sheet.spellings import unify_spellings, use_decimal_points
 from chamberctl.models.errors import ChamberError
 
 MAX_NAME = 200
@@ -81,7 +81,8 @@ def read_sheet(path: Path, order: Order | None = None) -> Sheet:
         _read_page(sheet, page, top, order, f"{page.title} row" if len(pages) > 1 else "row")
     if not sheet.entries and not sheet.problems:
         raise ChamberError(f"{path} has a header and no pots. Add a row for each pot.")
-    _note_spellings(sheet)
+    for column in ("accession", "treatment"):
+        sheet.notes += unify_spellings([entry.values for entry in sheet.entries], column)
     return sheet
 
 
@@ -113,6 +114,9 @@ def _read_page(sheet: Sheet, page: Page, top: int, order: Order | None, word: st
             )
         else:
             records[where] = record
+    if page.separator in (";", "\t"):
+        for column in sorted(set(names) - {"", "tray", "cell", "accession", "sown_on"}):
+            sheet.notes += use_decimal_points(list(records.values()), column)
     order = order or order_shown(record.get("sown_on", "") for record in records.values())
     for where, record in records.items():
         try:
@@ -154,16 +158,3 @@ def _is_blank(name: str, value: str) -> bool:
     return (
         value.casefold() in _NO_VALUE if name in ("accession", "sown_on") else value in ("NA", "N/A", "#N/A")
     )
-
-
-def _note_spellings(sheet: Sheet) -> None:
-    """Case is kept, since phyB is a mutant and PHYB is not."""
-    for column in ("accession", "treatment"):
-        spellings: dict[str, dict[str, str]] = defaultdict(dict)
-        for entry in sheet.entries:
-            if value := entry.values.get(column):
-                spellings[re.sub(r"(?<=\w)[ _-](?=\w)", "", value.casefold())].setdefault(value, entry.row)
-        for forms in spellings.values():
-            if len(forms) > 1:
-                listed = " and ".join(f"{value} ({row})" for value, row in forms.items())
-                sheet.notes.append(f"Kept as different {column}s, though spelt almost alike: {listed}.")

@@ -39,6 +39,7 @@ class Page:
     title: str
     """Empty for a text file."""
     rows: list[list[str]]
+    separator: str = ""
 
 
 def read_pages(path: Path) -> list[Page]:
@@ -52,14 +53,14 @@ def read_pages(path: Path) -> list[Page]:
     text = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
     if text is None or "\0" in str(text):
         raise ChamberError(f"{path} is neither text nor an xlsx workbook. Save it as .xlsx or as CSV UTF-8.")
-    return [Page("", _delimited(path, str(text)))]
+    return [_delimited(path, str(text))]
 
 
 def tidy(text: str) -> str:
     return restored(" ".join(unicodedata.normalize("NFC", text).translate(_INVISIBLE | _HYPHENS).split()))
 
 
-def _delimited(path: Path, text: str) -> list[list[str]]:
+def _delimited(path: Path, text: str) -> Page:
     """The separator is whichever makes a header appear, so titles and decimal commas cannot mislead."""
 
     def records(separator: str) -> Iterator[list[str]]:
@@ -69,7 +70,8 @@ def _delimited(path: Path, text: str) -> list[list[str]]:
     try:
         tops = {mark: _limited(path, islice(records(mark), TITLE_ROWS)) for mark in ",;\t|"}
         separator = next((mark for mark, rows in tops.items() if find_header(rows) is not None), ",")
-        return _limited(path, _without_swallowed_rows(path, records(separator), separator))
+        rows = _without_swallowed_rows(path, records(separator), separator)
+        return Page("", _limited(path, rows), separator)
     except csv.Error as error:
         raise ChamberError(f"{path} has a quotation mark that is never closed ({error}).") from error
 

@@ -193,9 +193,25 @@ def test_the_next_sowings_sheet_never_overwrites_the_last_ones(chamber):
     ]
 
 
-def test_names_that_differ_only_in_case_are_kept_apart_and_pointed_out(chamber):
-    notes = load(chamber, f"{CLEAN}{ONE},A2,col-0,,\n").notes
-    assert any("Col-0 (row 2) and col-0 (row 4)" in note for note in notes)
+def test_a_slip_of_case_joins_its_group_but_a_mutant_stays_apart_from_its_gene(chamber):
+    rows = "T01,A1,Col-0,dry\nT01,A2,COL-0,Dry\nT01,A3,phyB,dry\nT01,A4,PHYB,wet\n"
+    notes = load(chamber, f"tray,cell,accession,treatment\n{rows}").notes
+    assert [(row[2], row[4]["treatment"]) for row in named(chamber)] == [
+        *[("Col-0", "dry")] * 2,
+        ("phyB", "dry"),
+        ("PHYB", "wet"),
+    ]
+    assert "Read the accession COL-0 as Col-0." in notes
+    assert "Kept apart, though spelt almost alike: the accessions phyB and PHYB." in notes
+
+
+def test_decimal_commas_become_points_unless_they_may_separate_thousands(chamber):
+    notes = load(chamber, "tray;cell;accession;dose;seeds\nT01;A1;a;-0,5;1,200\nT01;A2;a;1,250;7\n").notes
+    assert [row[4] for row in named(chamber)] == [
+        {"dose": "-0.5", "seeds": "1,200"},
+        {"dose": "1.250", "seeds": "7"},
+    ]
+    assert any("seeds" in note and "1,200" in note for note in notes)
 
 
 @pytest.mark.parametrize("name", ["blank.csv", "blank.xlsx"])

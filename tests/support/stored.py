@@ -200,7 +200,7 @@ def _leaves(traits):
 
 
 def _preview(trays, plants):
-    size = round(PITCH * (0.7 + 5.3 * math.ceil(trays / 4))), round(PITCH * (0.7 + 4.3 * min(trays, 4)))
+    size = round(PITCH * (0.7 + 5.3 * math.ceil(trays / 4 or 1))), round(PITCH * (0.7 + 4.3 * min(trays, 4)))
     grain = np.random.default_rng(0).integers(30, 70, (size[0] // 2, size[1] // 2, 1), np.uint8)
     image = cv2.resize(grain.repeat(3, axis=2), size[::-1])
     for leaves, (x, y) in plants:

@@ -24,6 +24,7 @@ function drawThumbnail(canvas, { photo, pot }) {
     const scale = image.width / picture.width;
     const size = CROP_PITCHES * picture.pitch * scale;
     canvas.getContext("2d").drawImage(image, pot.x * scale - size / 2, pot.y * scale - size / 2, size, size, 0, 0, THUMBNAIL_PX, THUMBNAIL_PX);
+    canvas.classList.add("drawn");
   };
   image.src = picture.image;
 }

@@ -34,6 +34,8 @@ function showExperiment() {
   setOptions($("plant"), state.plants.map((plant) => (
     [plant.id, [plant.tray, plant.id.split("/").at(-1), plant.sheet.accession].filter(Boolean).join(" · ")]
   )));
+  const cameras = new Set(state.plants.map((plant) => plant.sheet.camera));
+  if (!cameras.has(data.cameras[$("camera").value].name)) $("camera").value = Math.max(0, data.cameras.findIndex(({ name }) => cameras.has(name)));
   showCamera();
   regroup();
   showPlant(state.plants.find((plant) => alerted.has(plant.id)) ?? state.plants.find((plant) => plant.latest) ?? state.plants[0]);
