@@ -1,5 +1,7 @@
 """An accession model: a folder with two networks and a manifest.
 
+The paper is Taghavi Namin et al. 2018.
+
 `features.onnx` takes `views` (n, size, size, 4) uint8 and `sides` (n,), and gives `features` (n, d).
 
 `sequence.onnx` advances n plants by one day. It takes `features`, `age` (days after sowing, or NaN), `gap`
@@ -25,7 +27,7 @@ NOVEL = 1.0
 
 Floats = NDArray[np.float32]
 Framing = Literal["plant", "pot"]
-"""'plant' zooms in until the rosette fills the view; 'pot' shows one pot pitch, as Taghavi Namin et al. do."""
+"""'plant' zooms in until the rosette fills the view; 'pot' shows one pot pitch, as in the paper."""
 Unit = Literal["mm", "pitch"]
 
 

@@ -15,7 +15,7 @@ BATCH = 16
 
 
 def vector_name(manifest: AccessionManifest) -> str:
-    """The key in the store. It names the CNN and its input, so vectors of another model are never mixed in."""
+    """The key in the store. It holds the checksum, so another model's vectors are never mixed in."""
     return f"cnn-{manifest.checksum[:16]}"
 
 

@@ -19,7 +19,7 @@ CONFIDENT = 0.99
 
 
 def mislabelled_alerts(chamber: Chamber, pots: Iterable[Pot]) -> list[Alert]:
-    """One for each such pot that is in use. The wording holds no figures, so it stays the same from day to day."""
+    """One for each such pot in use. The wording holds no figures, so it stays the same from day to day."""
     folder = accession_folder(chamber)
     if folder is None:
         return []

@@ -19,7 +19,8 @@ log = logging.getLogger(__name__)
 
 def lacking_vectors(chamber: Chamber, analysis_id: int, name: str) -> list[sqlite3.Row]:
     return chamber.rows(
-        "SELECT m.id, m.plane_x, m.plane_y FROM tray_sightings s JOIN measurements m ON m.tray_sighting_id = s.id "
+        "SELECT m.id, m.plane_x, m.plane_y "
+        "FROM tray_sightings s JOIN measurements m ON m.tray_sighting_id = s.id "
         "WHERE s.analysis_id = ? AND m.holds = 'plant' "
         "AND NOT EXISTS (SELECT 1 FROM vectors WHERE measurement_id = m.id AND name = ?)",
         [analysis_id, name],

@@ -19,10 +19,10 @@ tags: [biology, plant-phenotyping, timeseries]
 _COLUMNS = """\
 | Column of metadata.csv | Meaning |
 |---|---|
-| `file_name`, `mask_file_name` | The picture; its mask, 0 for background and 1..n for the leaves of this pot's plant |
+| `file_name`, `mask_file_name` | The picture; its mask, with 1..n for the leaves of this pot's plant |
 | `plant`, `run` | experiment/tray/cell; 1, then 2... each time the pot started afresh (thinned, resown) |
 | `mm_per_px`, `pitch_px` | The picture's scale, and the distance between pots in it |
-| the others | As `chamberctl export --format dictionary` says. `_px` traits are in pixels of the chamber's tray plane |
+| the others | See `chamberctl export --format dictionary`. `_px` traits are at the chamber's own scale |
 """
 
 
@@ -38,8 +38,8 @@ def dataset_card(camera: str, plan: Plan, request: Request) -> str:
         _FRONT,
         f"# Pot sequences from {plain(camera)}\n",
         *["**Simulated: these are not photos of real plants.**\n"] * plan.simulated,
-        f"{plan.pictures.total()} pictures of {len(plan.splits)} plants, exported by chamberctl {software()}. "
-        "Each is from the day's photo nearest noon, rectified, colour-corrected unless its flags say otherwise, "
+        f"{plan.pictures.total()} pictures of {len(plan.splits)} plants, from chamberctl {software()}. "
+        "Each is from the day's photo nearest noon, rectified, colour-corrected unless flagged otherwise, "
         f"and centred on the pot, at {scale}.\n",
         "**Masks, leaf counts and all traits are model-labelled**; no person checked them. "
         "Accessions and further sheet columns come from the lab's plant sheet.\n",

@@ -24,7 +24,7 @@ class Crop:
 def cut(
     plane: Image, plant: Plant, pot: tuple[float, float], pitch_px: float, zoom: float, pot_only: bool
 ) -> Crop:
-    """Centred on the pot, and unless `pot_only` as wide as the plant needs. At a zoom of 1 pixels are copied."""
+    """Centred on the pot, and unless `pot_only` as wide as the plant needs. A zoom of 1 copies pixels."""
     x, y = round(pot[0]), round(pot[1])
     left, top = plant.origin[0] - x, plant.origin[1] - y
     height, width = plant.leaves.shape

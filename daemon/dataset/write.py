@@ -100,6 +100,6 @@ def _sheet(row: sqlite3.Row, columns: list[str]) -> Record:
 
 
 def sheet_column(name: str) -> str:
-    """What a column of the plant sheet is called in metadata.csv. Loaders take `..._file_name` for a picture."""
+    """A plant sheet column's name in metadata.csv. Loaders take `..._file_name` for a picture."""
     taken = name in _STORED + _ADDED or name.endswith(("file_name", "file_names"))
     return f"{name}_in_sheet" if taken else name
