@@ -149,7 +149,7 @@ def work() -> None:
     except (OSError, sqlite3.OperationalError) as error:
         result = ChamberError(f"The chamber folder cannot be used ({error}). Run `chamberctl doctor`.")
     logging.shutdown()
-    with suppress(BrokenPipeError), open(reply, "wb") as pipe:
+    with suppress(BrokenPipeError), os.fdopen(reply, "wb") as pipe:
         pickle.dump(result, pipe)
 
 

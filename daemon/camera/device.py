@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -140,9 +141,15 @@ def _close(camera: Any) -> None:
 
 
 def _port_info(port: str) -> Any:
+    return _ports()[_ports().lookup_path(port)]
+
+
+@cache
+def _ports() -> Any:
+    """Kept for good, because its entries point into it."""
     ports = gp.PortInfoList()
     ports.load()
-    return ports[ports.lookup_path(port)]
+    return ports
 
 
 def _last_port(folder: Path) -> str | None:

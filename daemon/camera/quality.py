@@ -18,8 +18,8 @@ WIDTH = 1024
 TILES = (6, 8)
 DARK = 0.5
 """Of the earlier photo's brightness: over two stops less light."""
-BLURRED = 0.6
-"""Of the earlier photo's sharpness."""
+BLURRED = 0.7
+"""Of the earlier photo's sharpness: a blur of about a leaf stalk's width. Real days differ by under 10%."""
 FLAT = 0.3
 """A tile with less than this of its earlier detail has something smooth in front of it."""
 BLOCKED = 0.15

@@ -78,7 +78,7 @@ def apply_settings(camera: Any, config: Camera) -> tuple[Widgets, tuple[Alert, .
 
 
 def _set(camera: Any, widgets: Widgets, name: str, choice: str) -> str:
-    """Returns the remedy for the case that the value has not taken. An off-list value can crash the library."""
+    """Returns the remedy, should the value not take. An off-list value can crash the library."""
     widget = widgets.get(name)
     if widget is None or widget.get_type() not in (gp.GP_WIDGET_RADIO, gp.GP_WIDGET_MENU):
         return "This camera has no such setting: remove the key."

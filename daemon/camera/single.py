@@ -14,7 +14,7 @@ log = logging.getLogger(__name__)
 
 
 def take_photo(folder: Path) -> bytes:
-    """A JPEG that decodes, taken with the folder's settings. The folder need not exist, and is not changed."""
+    """A JPEG that decodes, taken with the folder's settings. The folder need not exist."""
     with tempfile.TemporaryDirectory() as scratch:
         sitting = Sitting.by_hand(Path(scratch), now())
         # Only a real chamber folder can have a service to take turns with.

@@ -1,7 +1,7 @@
 """incoming/: where photos wait between the camera and the store, so that saving one needs no database.
 
-A sitting is the folder of all the takes for one slot, or for one `capture`. Its name ends in `.open` while more
-may come. Only the holder of the camera lock touches an open sitting, and only the worker a closed one.
+A sitting is the folder of all the takes for one slot, or for one `capture`. Its name ends in `.open` while
+more may come. An open sitting belongs to the holder of the camera lock, a closed one to the backlog.
 """
 
 import hashlib

@@ -1,4 +1,4 @@
-"""Work through what follows a photo, one child process at a time: adopt it, analyse it, refresh the report."""
+"""What follows a photo, one child process at a time: adopt it, analyse it, refresh the report."""
 
 import logging
 from collections import Counter

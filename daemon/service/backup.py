@@ -65,7 +65,7 @@ def _has_other_photos(chamber: Chamber, target: Path) -> bool:
 
 
 def _files(chamber: Chamber, under: str = "") -> Iterator[Path]:
-    """Relative paths, less the database, locks, half-written files and secrets."""
+    """Relative paths, less the database, caches, locks, half-written files and secrets."""
     mqtt = chamber.config.mqtt
     secrets = {(chamber.folder / name).resolve() for name in (mqtt.password_file, mqtt.key_file) if name}
     # os.walk follows links, as to originals on a second disk, and passes over folders that have just gone.
@@ -74,7 +74,9 @@ def _files(chamber: Chamber, under: str = "") -> Iterator[Path]:
             path = Path(folder, name)
             relative = path.relative_to(chamber.folder)
             hidden = any(part.startswith(".") for part in relative.parts)
-            if not (hidden or relative.parts[0].startswith(DATABASE_FILE) or path.resolve() in secrets):
+            if not (
+                hidden or relative.parts[0].startswith((DATABASE_FILE, "cache")) or path.resolve() in secrets
+            ):
                 yield relative
 
 

@@ -18,11 +18,10 @@ def adopt(folder: Path, now: datetime) -> None:
 
 def analyse(folder: Path, frame_id: int) -> None:
     """Also links any analysis that a kill has left waiting."""
-    from chamberctl.daemon.analyse import analyse, pending_frames
-    from chamberctl.daemon.workers import Workers
+    from chamberctl.daemon.analyse import analyse_pending
 
     with Chamber(folder) as chamber:
-        list(analyse(chamber, {frame_id}.intersection(pending_frames(chamber)), Workers()))
+        analyse_pending(chamber, only=[frame_id])
 
 
 def report(folder: Path, state: str) -> None:

@@ -86,7 +86,8 @@ def _missed_alerts(chamber: Chamber, now: datetime) -> list[Alert]:
         """
         SELECT time, reason FROM slots
         WHERE state = 'missed' AND (
-            recorded_at BETWEEN ? AND ? OR id > (SELECT coalesce(max(id), 0) FROM slots WHERE state != 'missed')
+            recorded_at BETWEEN ? AND ?
+            OR id > (SELECT coalesce(max(id), 0) FROM slots WHERE state != 'missed')
         )
         ORDER BY time
         """,

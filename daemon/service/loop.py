@@ -96,11 +96,16 @@ class Service(Runtime):
             with suppress(_Stop):
                 while self._stop_at is None:
                     self._wake.clear()
-                    self._guard(self._shutter.step)
-                    self.attend()
+                    busy = self.tick()
                     if self._stop_at is None:
-                        self._wake.wait(min(POLL_S, self.heartbeat_s) if self._busy else self.heartbeat_s)
+                        self._wake.wait(min(POLL_S, self.heartbeat_s) if busy else self.heartbeat_s)
         log.info("Stopped.")
+
+    def tick(self) -> bool:
+        """Do what is due. Returns whether a child is still at work."""
+        self._guard(self._shutter.step)
+        self.attend()
+        return self._busy
 
     def _ask_to_stop(self, *_: object) -> None:
         self._stop_at = self._stop_at or time.monotonic()

@@ -7,6 +7,6 @@ from chamberctl.daemon.store.chamber import Chamber
 
 
 def open_for_photos(folder: Path) -> Chamber:
-    """Photos can be measured later but not taken later, so a folder meant for a chamber need not be calibrated."""
+    """A photo can be measured later but not taken later, so the folder need not be calibrated yet."""
     meant = (folder / CONFIG_FILE).is_file() or (folder.is_dir() and not any(folder.iterdir()))
     return Chamber(folder, create=meant)

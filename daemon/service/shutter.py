@@ -1,4 +1,4 @@
-"""The service's dealings with the camera: probe it before a slot, then photograph until the slot is filled."""
+"""The service's use of the camera: probe it before a slot, then photograph until the slot is filled."""
 
 import logging
 from collections.abc import Callable

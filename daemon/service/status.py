@@ -53,7 +53,7 @@ def full_status(chamber: Chamber, now: datetime) -> dict[str, Any]:
         "service_running": is_held(chamber.folder, "service"),
         "calibration": chamber.value("SELECT max(version) FROM calibrations"),
         "photos": dict.fromkeys(("analysed", "pending", "rejected", "failed"), 0)
-        | {state: count for state, count in chamber.query("SELECT state, count(*) FROM frames GROUP BY 1")},
+        | dict(chamber.connection.execute("SELECT state, count(*) FROM frames GROUP BY state")),
         "alerts": [asdict(alert) for alert in active_alerts(chamber)],
         "unusable_photos": records(
             "SELECT time, state, reason, path FROM frames WHERE state IN ('rejected', 'failed') ORDER BY time"
