@@ -24,6 +24,8 @@ __all__ = ["Assignment", "KnownTray", "SeenTray", "TrayLink", "cell_names", "lin
 
 _OVERNIGHT = timedelta(days=2, hours=12)
 """Plants of any kind look like themselves after this long, whatever the other trays show."""
+_WIDE_MARGIN = 3.0
+"""A likeness that is short of sure names a tray only if every rival is down at chance."""
 _FEWEST_TO_POOL, _POOLED_LIKENESS = 3, 2.75
 """Eight real trays average 4.8 after three weeks; other trays in their places average up to 2.2."""
 _SLIPPED = "Its pots match a known tray only when moved by a row or a column."
@@ -79,7 +81,8 @@ class _Frame:
 
     def link_by_image(self) -> None:
         for pair in sorted(self._open(), key=lambda pair: -pair.score):
-            if pair.score >= SURE and pair in self._open() and self._lead(pair) >= MARGIN:
+            lead = MARGIN if pair.score >= SURE else _WIDE_MARGIN
+            if pair.score >= LIKELY and pair in self._open() and self._lead(pair) >= lead:
                 self._link(pair)
 
     def link_by_place(self) -> None:
@@ -135,10 +138,25 @@ class _Frame:
             return True
         if not pair.stayed or pair.other_label or not self._undisturbed(pair):
             return False
-        if pair.score < LIKELY and pair.change.replanted:
+        if any(rival.score >= max(LIKELY, pair.score + MARGIN) for rival in self._rivals(pair)):
             return False
-        outdone = any(rival.score >= max(LIKELY, pair.score + MARGIN) for rival in self._rivals(pair))
-        return not (self._unlike(pair) or _changed_overnight(pair) or outdone)
+        return pair.score >= LIKELY or not self._suspicious(pair)
+
+    def _suspicious(self, pair: Pairing) -> bool:
+        """Whether it means anything that a tray, standing where it stood, is not recognised."""
+        change = pair.change
+        # A tray that was in doubt and has left its place could be standing in this one.
+        disputed = {other.tray.id for other in self.pairs if other.tray.disputed}
+        if change.replanted or disputed - {other.tray.id for other in self.pairs if other.in_place}:
+            return True
+        if change.comparable:
+            return self.images_work or (change.planted and change.gap <= _OVERNIGHT)
+        # Lids came off, or weeks passed; but every other tray that went through the same is recognised.
+        peers: dict[int, float] = {}
+        for other in self.pairs:
+            if other.tray.id != pair.tray.id and not other.missed and not other.change.comparable:
+                peers[other.tray.id] = max(other.score, peers.get(other.tray.id, 0.0))
+        return min(peers.values(), default=0.0) >= max(SURE, 2 * pair.score)
 
     def _ruled_out(self, pair: Pairing) -> bool:
         """Whether the seen tray is certainly not this missing one, turned so."""
@@ -146,8 +164,9 @@ class _Frame:
             return False
         if pair.other_label or pair.change.replanted:
             return True
-        # In the missing tray's own place a changed look has too many other causes, such as cling film.
-        return not pair.in_place and (self._unlike(pair) or pair.change.emptied)
+        # In the missing tray's own place either sign alone has other causes, such as cling film or lids.
+        signs = (self._unlike(pair), pair.change.emptied)
+        return all(signs) if pair.in_place else any(signs)
 
     def _unlike(self, pair: Pairing) -> bool:
         return self.images_work and pair.change.comparable and pair.score < LIKELY
@@ -205,11 +224,6 @@ def _all_strange(pairs: Sequence[Pairing]) -> bool:
     """
     scores = [pair.score for pair in pairs if pair.stayed and pair.change.planted and not pair.missed]
     return len(scores) >= _FEWEST_TO_POOL and fmean(scores) < _POOLED_LIKENESS
-
-
-def _changed_overnight(pair: Pairing) -> bool:
-    change = pair.change
-    return change.planted and change.comparable and change.gap <= _OVERNIGHT and pair.score < LIKELY
 
 
 def _compete(a: Pairing, b: Pairing) -> bool:

@@ -19,7 +19,7 @@ MARGIN = 2.0
 
 _SURE_SLIP = 7.0
 """The best of four slips reaches 5 by chance."""
-_FRESH = timedelta(days=5, hours=12)
+_FRESH = timedelta(days=7, hours=12)
 """Soil and leaves stay plainly recognisable at least this long."""
 _SOWING = timedelta(days=60)
 """Plants seen this far apart are not taken for one sowing on the strength of their place."""
@@ -60,6 +60,8 @@ class Pairing:
     turns: int
     alike: Likeness
     change: Change
+    label_cell_fits: bool | None
+    """Whether this turn puts the label where it belongs; None if there is no telling."""
     in_place: bool
     missed: bool
     """The known tray was not linked in the frame before."""
@@ -84,14 +86,6 @@ class Pairing:
     @property
     def other_label(self) -> bool:
         return None not in (self.seen.label, self.tray.label) and not self.same_label
-
-    @property
-    def label_cell_fits(self) -> bool | None:
-        """Whether this turn puts the label where it was; None unless both sightings show one."""
-        now, before, shape = self.seen.label_cell, self.tray.last.label_cell, self.seen.shape
-        if now is None or before is None:
-            return None
-        return turn_cell(shape, now, self.turns) == turn_cell(shape, before, self.tray.turns)
 
     @property
     def stayed(self) -> bool:
@@ -122,7 +116,8 @@ def pairings(
                 alike = likeness(view, before)
                 in_place, missed = _in_place(now, tray.last, pitch_px), tray.last_seen != previous
                 change = _change(before.look, view.look, time - tray.last_seen)
-                found.append(Pairing(position, now, tray, turns, alike, change, in_place, missed))
+                fits = _label_cell_fits(now, turns, tray, before.look)
+                found.append(Pairing(position, now, tray, turns, alike, change, fits, in_place, missed))
     return found
 
 
@@ -160,6 +155,18 @@ def _in_view(look: Look) -> bool:
 def _in_place(now: SeenTray, before: SeenTray, pitch_px: float) -> bool:
     move = np.abs(now.centres.mean(axis=(0, 1)) - before.centres.mean(axis=(0, 1)))
     return bool((move < _PLACE * (np.ptp(now.centres, axis=(0, 1)) + pitch_px)).all())
+
+
+def _label_cell_fits(now: SeenTray, turns: int, tray: KnownTray, before: Look) -> bool | None:
+    if now.label_cell is None:
+        return None
+    cell = turn_cell(now.shape, now.label_cell, turns)
+    if tray.last.label_cell is not None:
+        return cell == turn_cell(now.shape, tray.last.label_cell, tray.turns)
+    # A label that arrives late goes into the cell left free for it, rather than onto a plant or a lid.
+    taken = before.hidden if before.hidden.mean() > 0.5 else before.cover > 0
+    others = [turn_cell(now.shape, now.label_cell, other) for other in possible_turns(now.shape)]
+    return False if taken[cell] and not all(taken[other] for other in others) else None
 
 
 def _planted(look: Look) -> bool:

@@ -28,6 +28,8 @@ _DAILY_CHANCE: dict[Kind, float] = {
     "vanish": 0.1,
 }
 """Before each photo. A shuffle is weekly; the rest is several times commoner than in any lab."""
+_FIRST_HARVEST_DAY = 7
+"""Nobody harvests a tray, or gives it up and sows again, before the seed has had a week."""
 
 
 def random_experiment(seed: int, photos: int, pitch_px: float) -> tuple[Experiment, list[int]]:
@@ -68,7 +70,8 @@ def _events(experiment: Experiment, days: list[int], rng: np.random.Generator) -
         for kind, chance in _DAILY_CHANCE.items():
             tray, other = (int(number) for number in rng.choice(trays, 2, replace=False))
             on_labels = kind in ("duplicate_label", "swap_labels")
-            if rng.random() >= chance or (on_labels and relabelled):
+            too_soon = kind in ("harvest", "resow") and day < _FIRST_HARVEST_DAY
+            if rng.random() >= chance or too_soon or (on_labels and relabelled):
                 continue
             relabelled |= on_labels
             one_pot = kind in ("bolt", "stall", "yellow", "vanish")
