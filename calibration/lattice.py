@@ -18,6 +18,7 @@ from chamberctl.calibration.lattice_evidence import (
     sample,
     summit,
 )
+from chamberctl.calibration.lattice_extent import painted, seams, stray_labels
 from chamberctl.calibration.lattice_packing import (
     Layout,
     Placing,
@@ -35,6 +36,9 @@ CLEAR_POT = 0.45
 
 FAINTEST_TRAY = 0.15
 """Mean general evidence of the faintest tray."""
+
+BLANK_LINE = 0.2
+"""Mean evidence of a line of cells with no pots in it. Under closed canopy it is still twice this."""
 
 MOST_HIDDEN = 0.5
 """Share of a tray's pots that may show no middle of their own."""
@@ -102,6 +106,7 @@ class Places:
 
     def __init__(self, cues: Cues, evidence: Evidence, layouts: Sequence[Layout]) -> None:
         usual = layouts[0]
+        self.cues = cues
         self.side = np.sqrt(usual.across * usual.down)
         self.evidence: dict[Layout, Evidence] = {}
         self.options: list[Placing] = []
@@ -114,13 +119,14 @@ class Places:
             options = placings(gain, layout, self.side * (TRAY_COST + CUT_COST))
             if options:
                 middles, turns = np.array([(option.middle, option.turn) for option in options]).T
-                centres = as_points(middles[:, None] + turns[:, None] * layout.offsets().ravel())
-                shown = sample(cues.seen.astype(np.float32), centres).min(axis=1) > 0.1
+                centres = as_points(middles[:, None, None] + turns[:, None, None] * layout.offsets())
+                shown = sample(cues.seen.astype(np.float32), centres).min(axis=(1, 2)) > 0.1
                 self.options += options
                 whole.extend(shown)
-                costs.extend(TRAY_COST + CUT_COST * ~shown + TURN_COST * (layout != usual))
+                standing = self.side * (TRAY_COST + CUT_COST * ~shown + TURN_COST * (layout != usual))
+                costs.extend(standing + seams(cues, centres) + stray_labels(cues, centres))
         self.whole = np.array(whole, bool)
-        self.gains = np.array([option.gain for option in self.options]) - self.side * np.array(costs)
+        self.gains = np.array([option.gain for option in self.options]) - np.array(costs)
 
     def confirm(self, expected: Sequence[Points]) -> list[Found] | None:
         """The trays, if taking the best places first gives just those expected. This needs no solver."""
@@ -134,29 +140,41 @@ class Places:
             or any(near.any(axis=0) > near[chosen].any(axis=0))
         ):
             return None
-        return self._settled(chosen, np.zeros_like(self._covered[0]))
+        return self._settled(chosen, [False] * len(chosen))
 
     def solve(self, expected: Sequence[Points] = ()) -> list[Found]:
         """The whole trays of the best packing."""
         if not self.options:
             return []
         rivals = rivalries(self._covered)
-        gains = self.gains + self.side * EXPECTED_GAIN * self._near(expected, IN_PLACE).any(axis=1)
+        stayed = self._near(expected, IN_PLACE).any(axis=1)
+        gains = self.gains + self.side * EXPECTED_GAIN * stayed
         chosen = [index for index in pack(rivals, gains) if self.whole[index]]
         same = self._near([self.options[index].centres for index in chosen], 2 * IN_PLACE).any(axis=1)
         second = pack(rivals, gains - self.side * SURE_MARGIN * same)
         usurped = self._covered[[index for index in second if self.whole[index] and not same[index]]].any(
             axis=0
         )
-        return self._settled(chosen, usurped)
+        doubts = [
+            (self._covered[i] & usurped).any() or (not stayed[i] and self._overhangs(i)) for i in chosen
+        ]
+        return self._settled(chosen, doubts)
 
-    def _settled(self, chosen: Sequence[int], disputed: NDArray[np.bool_]) -> list[Found]:
+    def _settled(self, chosen: Sequence[int], doubts: Sequence[bool]) -> list[Found]:
         found = []
-        for index in chosen:
+        for index, doubt in zip(chosen, doubts, strict=True):
             tray = settle(self.options[index], self.evidence[self.options[index].layout])
-            if tray.convincing:
-                found.append(replace(tray, doubtful=bool((self._covered[index] & disputed).any())))
+            if tray.convincing and not painted(self.cues, tray.placing.centres[None])[0]:
+                found.append(replace(tray, doubtful=bool(doubt)))
         return found
+
+    def _overhangs(self, index: int) -> bool:
+        """Whether an outer row or column shows no pots, as when the tray is smaller than stated."""
+        option = self.options[index]
+        cells = np.tanh(sample(self.evidence[option.layout].blended, option.centres))
+        return bool(
+            min(line.mean() for line in (cells[0], cells[-1], cells[:, 0], cells[:, -1])) < BLANK_LINE
+        )
 
     @cached_property
     def _covered(self) -> NDArray[np.bool_]:

@@ -33,7 +33,8 @@ class Cues:
     """Maps from -1 to 1, and 0 where `seen` is not set.
 
     `upright` and `slanted` are the structure tensor's double-angle terms (Bigun and Granlund 1987): 1 on a
-    vertical line and -1 on a horizontal one; 1 on a line like / and -1 on its mirror image.
+    vertical line and -1 on a horizontal one; 1 on a line like / and -1 on its mirror image. `colour` is
+    the picture itself, as the logarithms of red, green and blue.
     """
 
     light: Map
@@ -42,6 +43,7 @@ class Cues:
     upright: Map
     slanted: Map
     seen: NDArray[np.bool_]
+    colour: Map
 
     @property
     def maps(self) -> tuple[Map, ...]:
@@ -63,6 +65,7 @@ def read_cues(fine: Image, seen: NDArray[np.bool_] | None = None) -> Cues:
     seen = np.ones((height, width), bool) if seen is None else seen
     usual = fine[::FINE, ::FINE][::4, ::4][seen[::4, ::4]].mean(axis=0)
     logarithm = np.log(np.arange(256) + BLACK_LEVEL * usual.mean() + 1).astype(np.float32)
+    colour = cv2.LUT(cv2.resize(fine, (width, height), interpolation=cv2.INTER_AREA), logarithm)
     light, green = cv2.split(cv2.transform(cv2.LUT(fine, logarithm), _LIGHT_AND_GREEN))
 
     def pooled(values: Map) -> Map:
@@ -80,6 +83,7 @@ def read_cues(fine: Image, seen: NDArray[np.bool_] | None = None) -> Cues:
         upright=(xx - yy) * weight,
         slanted=2 * xy * weight,
         seen=seen,
+        colour=colour,
     )
 
 

@@ -19,7 +19,7 @@ NEIGHBOUR_SLACK = 0.25
 
 def sample(values: Map, points: Points) -> Map:
     """Bilinear samples; 0 outside the map."""
-    where = points.reshape(-1, *points.shape[-2:]).astype(np.float32)
+    where = points.reshape(len(points) if points.ndim > 2 else 1, -1, 2).astype(np.float32)
     return np.asarray(cv2.remap(values, where, None, cv2.INTER_LINEAR).reshape(points.shape[:-1]))
 
 

@@ -25,6 +25,9 @@ WIDEST_PLANE = 0.7
 NEIGHBOUR_NOISE = 0.04
 """Pitches by which the step to the next pot is uncertain at the least; some steps cross a gap."""
 
+NEIGHBOUR_CAUTION = 3.0
+"""Steps across a gap err together, and would pass for tilt; so single pots move the view less readily."""
+
 ROUNDS, SETTLED = 8, 2e-3
 """The most Gauss-Newton steps, and the step that ends them sooner. The fit is nearly linear."""
 
@@ -114,7 +117,7 @@ def fit_to_neighbours(view: View, first: Points, second: Points, axis: NDArray[n
         across, down = unit_cell(trial.aspect)
         return np.asarray(np.log((end - start) / np.where(axis, 1j * down, across)))
 
-    return _fit(view, misfit, NEIGHBOUR_NOISE)
+    return _fit(view, misfit, NEIGHBOUR_NOISE, NEIGHBOUR_CAUTION)
 
 
 def fit_to_trays(view: View, trays: Sequence[Points], turned: Sequence[bool], least_noise: float) -> View:
@@ -143,7 +146,9 @@ def fit_to_trays(view: View, trays: Sequence[Points], turned: Sequence[bool], le
     return _fit(view, misfit, least_noise)
 
 
-def _fit(view: View, misfit: Callable[[View], NDArray[np.complex128]], least_noise: float) -> View:
+def _fit(
+    view: View, misfit: Callable[[View], NDArray[np.complex128]], least_noise: float, caution: float = 1.0
+) -> View:
     """Gauss-Newton with Cauchy weights, so that a plant off its pot's middle counts for little."""
     count = len(PRIOR_SPREADS) if view.fits_lens else CAMERA_TERMS
     nudges = 1e-4 * np.eye(len(PRIOR_SPREADS))[:count]
@@ -154,7 +159,7 @@ def _fit(view: View, misfit: Callable[[View], NDArray[np.complex128]], least_noi
         slopes = (
             np.array([misfit(replace(view, terms=view.terms + nudge)) - errors for nudge in nudges]) / 1e-4
         )
-        weighted, prior = slopes.conj() * weights, PRIOR_SPREADS[:count] ** -2.0
+        weighted, prior = slopes.conj() * weights, (PRIOR_SPREADS[:count] / caution) ** -2.0
         step = np.linalg.solve(
             (weighted @ slopes.T).real + np.diag(prior), (weighted @ errors).real + prior * view.terms[:count]
         )

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from chamberctl.calibration.arrays import Image, Points
+from chamberctl.calibration.card import find_card
 from chamberctl.calibration.geometry import Geometry
 from chamberctl.calibration.lattice import FAINTEST_TRAY, Found, Places, settle, weigh
 from chamberctl.calibration.lattice_cues import FINE, PITCH, shrink
@@ -28,6 +29,12 @@ GUESSES = 4
 WEAKEST_RIVAL = 0.3
 """Once trays are found, a period is still tried if it has this share of the strongest one's strength."""
 
+FAINTEST_RIG = 0.21
+"""The score that the clearest tray must reach. Soil and rims at a fraction of the true pitch stay below."""
+
+PLAIN_RIG = 0.35
+"""Below this score the trays are checked against the colour card, which takes half a second."""
+
 LEVELLING_ROUNDS = 3
 """Each round straightens the picture enough for pots further out to be seen."""
 
@@ -41,6 +48,10 @@ OVERSAMPLING = 1.25
 """The photo is kept this much finer than the cues need, for where tilt and lens squeeze it."""
 
 
+class NoTrayFound(ChamberError):
+    pass
+
+
 @dataclass(frozen=True)
 class _Result:
     """`trays` are in photo pixels, in the photo's rows and columns."""
@@ -51,6 +62,10 @@ class _Result:
     @property
     def pots(self) -> Points:
         return np.concatenate([tray.centres.reshape(-1, 2) for tray in self.trays])
+
+    @property
+    def best_score(self) -> float:
+        return max(tray.score for tray in self.trays)
 
     @property
     def merit(self) -> float:
@@ -91,14 +106,22 @@ def _search(photo: Image, shape: tuple[int, int], lens: Lens | None) -> _Result:
     for period in periods[:GUESSES]:
         if results and period.strength < WEAKEST_RIVAL * periods[0].strength:
             break
-        if result := _follow(photo, shape, lens, period):
+        result = _follow(photo, shape, lens, period)
+        if result and result.best_score > FAINTEST_RIG:
             results.append(result)
-    if not results:
-        raise ChamberError(
+    best = max(results, key=lambda result: result.merit, default=None)
+    if best is None or _is_card(photo, best):
+        raise NoTrayFound(
             f"No tray of {shape[0]}x{shape[1]} pots was found. Check the shape (rows x columns), that the "
             "lights are on and that a whole tray is in view, or give the corner pots of each tray."
         )
-    return max(results, key=lambda result: result.merit)
+    return best
+
+
+def _is_card(photo: Image, result: _Result) -> bool:
+    """The borders of a colour card's patches make a faint lattice at half their pitch."""
+    card = find_card(photo) if result.best_score < PLAIN_RIG else None
+    return card is not None and result.trays[0].pitch_px < card.pitch_px
 
 
 def _follow(photo: Image, shape: tuple[int, int], lens: Lens | None, period: Period) -> _Result | None:
