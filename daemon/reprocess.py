@@ -37,7 +37,7 @@ def frames_to_reprocess(chamber: Chamber, first: date | None, last: date | None)
 
 
 def reprocess(chamber: Chamber, frames: Mapping[int, str], workers: Workers, tally: Tally) -> Iterator[None]:
-    """Yield as each frame is done. The new analyses become current together, at the end; the old ones stay."""
+    """Yield as each frame is done. The new analyses become current together, at the end."""
     for frame_id, reason in analyse(chamber, frames, workers, again=True):
         tally.count(frames[frame_id], reason)
         yield

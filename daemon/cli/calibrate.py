@@ -38,7 +38,7 @@ def calibrate(
         list[str] | None,
         typer.Option(
             metavar="X,Y,X,Y,X,Y,X,Y",
-            help="Where the search fails: a tray's corner pots in photo pixels, clockwise from A1. Once a tray.",
+            help="If the search fails: each tray's corner pots, in photo pixels, clockwise from A1.",
         ),
     ] = None,
     boards: Annotated[
@@ -160,7 +160,7 @@ def _stated_lens(boards: Path | None, board: str, lens: str | None, size: tuple[
 
 
 def _ask_for_pitch() -> float | None:
-    if not (sys.stdin.isatty() and sys.stderr.isatty()):
+    if not sys.stdin.isatty():
         return None
     pitch: float | None = typer.prompt(
         "Pot pitch in mm, from one pot's centre to the next (Enter to measure in pixels only)",

@@ -1,7 +1,6 @@
 """experiment and trays."""
 
 from datetime import date
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
