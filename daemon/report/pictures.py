@@ -17,10 +17,10 @@ from chamberctl.daemon.store.masks import read_masks
 
 CACHE = Path("cache", "report")
 SMALL_PX, SMALL_QUALITY = 1500, 68
-"""About 70 pixels a pot in a full chamber, for 0.12 MB: sixty photos then fit an e-mail."""
-OUTLINE_PITCH_PX = 140
-"""Outlines are traced at no more than this many pixels a pot, which is finer than the picture under them."""
-OUTLINE_TOLERANCE_PX = 0.8
+"""About 70 pixels a pot in a full chamber, for half the bytes of a preview."""
+OUTLINE_PITCH_PX, SMALL_OUTLINE_PITCH_PX = 140, 80
+"""Outlines are traced at about this many pixels a pot, which is finer than the picture under them."""
+OUTLINE_TOLERANCE_PX = 1.0
 
 
 def cache_name(photo: sqlite3.Row, small: bool) -> str:
@@ -51,7 +51,7 @@ def _picture(chamber: Chamber, photo: sqlite3.Row, small: bool) -> dict[str, obj
             simplejpeg.decode_jpeg(jpeg), None, fx=factor, fy=factor, interpolation=cv2.INTER_AREA
         )
         jpeg = simplejpeg.encode_jpeg(pixels, quality=SMALL_QUALITY, colorsubsampling="420")
-    step = max(1, round(analysis["pitch_px"] / OUTLINE_PITCH_PX))
+    step = max(1, round(analysis["pitch_px"] / (SMALL_OUTLINE_PITCH_PX if small else OUTLINE_PITCH_PX)))
     masks = read_masks(chamber.folder / analysis["masks"])
     return {
         "image": "data:image/jpeg;base64," + base64.b64encode(jpeg).decode(),

@@ -66,4 +66,3 @@ $("next").onclick = () => stepPlant(1);
 for (const [id, items] of alerted) for (const item of items) item.querySelector("a").onclick = () => openPlant(plantById.get(id));
 
 showExperiment();
-document.body.dataset.ready = Math.round(performance.now());
