@@ -26,6 +26,8 @@ _OVERNIGHT = timedelta(days=2, hours=12)
 """Plants of any kind look like themselves after this long, whatever the other trays show."""
 _WIDE_MARGIN = 3.0
 """A likeness that is short of sure names a tray only if every rival is down at chance."""
+_HINT = 3.5
+"""Likeness too weak to link by, but enough to distrust a place: real trays keep it for three weeks."""
 _FEWEST_TO_POOL, _POOLED_LIKENESS = 3, 2.75
 """Eight real trays average 4.8 after three weeks; other trays in their places average up to 2.2."""
 _SLIPPED = "Its pots match a known tray only when moved by a row or a column."
@@ -151,6 +153,8 @@ class _Frame:
             return True
         if change.comparable:
             return self.images_work or (change.planted and change.gap <= _OVERNIGHT)
+        if change.planted and any(rival.score >= max(_HINT, pair.score + 1) for rival in self._rivals(pair)):
+            return True
         # Lids came off, or weeks passed; but every other tray that went through the same is recognised.
         peers: dict[int, float] = {}
         for other in self.pairs:

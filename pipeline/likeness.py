@@ -37,6 +37,8 @@ _BEST_SHIFT_GAIN = 1.3
 """What taking the best of 25 shifts adds to the score of unrelated trays, measured on real ones."""
 _SIZE_WEIGHT = 0.5
 """Replicate trays share a pattern of genotypes, hence of sizes, so sizes count for half."""
+_SPECK = 0.1
+"""Foliage under this share of the tray's mean is as likely moss, which is found somewhere else each day."""
 FEWEST_PLANTS = 6
 """A plane fitted to fewer plants leaves too little to correlate."""
 
@@ -135,13 +137,15 @@ def _layout_scores(a: Look, b: Look) -> tuple[float, float]:
     Both outlast the texture by weeks. A slope across the tray is taken out first: parallax and uneven light
     give one to whichever tray stands in that place.
     """
-    both = (a.cover > 0) & (b.cover > 0)
+    both = (a.cover > _SPECK * a.cover.mean()) & (b.cover > _SPECK * b.cover.mean())
     count = int(both.sum())
     if count < FEWEST_PLANTS:
         return 0.0, 0.0
     values = np.column_stack([a.offset[both], b.offset[both], np.log(a.cover[both]), np.log(b.cover[both])])
     slope = np.column_stack([np.ones(count), np.argwhere(both)])
     rest = values - slope @ np.linalg.lstsq(slope, values)[0]
+    limit = 2 * np.median(np.abs(rest), axis=0)  # One weed or lost leaf must not outvote the rest.
+    rest = rest.clip(-limit, limit)
     free = count - slope.shape[1]
     return (
         _cosine(rest[:, :2], rest[:, 2:4]) * (2 * free) ** 0.5,

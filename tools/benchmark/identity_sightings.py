@@ -3,6 +3,7 @@
 The photo, its rectification and the fingerprint are real. Finding trays, labels, lids and plants is not.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -29,10 +30,13 @@ class Sighted:
 
     day: float
     seen: list[SeenTray]
-    truth: tuple[TrueTray, ...]
+    truth: tuple[TrueTray | None, ...]
+    """For each seen tray; None where its grid lies on no true tray."""
+    lost: tuple[TrueTray, ...] = ()
+    """True trays that were not found."""
 
 
-def sight(experiment: Experiment, days: list[int] | list[float]) -> list[Sighted]:
+def sight(experiment: Experiment, days: Sequence[float]) -> list[Sighted]:
     """The rig is calibrated on the first photo, so a later bump or zoom shows in the plane."""
     frames = [render_frame(experiment, day) for day in days]
     geometry = _true_geometry(experiment, frames[0].camera)
