@@ -4,7 +4,7 @@ import sys
 from datetime import date
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, cast
 
 import typer
 
@@ -52,9 +52,10 @@ def import_(
     Example:
         chamberctl plants import plants.csv --dry-run
     """
+    from chamberctl.daemon.sheet.dates import Order
     from chamberctl.daemon.sheet.importing import import_sheet
 
-    order = None if date_order is None else date_order.value
+    order = cast(Order | None, date_order)
     with open_chamber(context) as chamber:
         outcome = import_sheet(
             chamber, sheet, experiment=experiment, order=order, replace=replace, dry_run=dry_run

@@ -17,7 +17,7 @@ _EVENTS = """
 
 def event_rows(table: Table) -> list[tuple[str | None, ...]]:
     """Rows of `EVENT_COLUMNS`."""
-    rows = []
+    rows: list[tuple[str | None, ...]] = []
     for chamber in table.chambers:
         for event in chamber.query(_EVENTS, [table.selection.experiment]):
             pot = event["experiment"], event["tray"], event["cell"]

@@ -27,7 +27,12 @@ from chamberctl.daemon.store.chamber import Chamber
 from chamberctl.daemon.store.trays_seen import is_unlabelled
 from chamberctl.pipeline.trait_registry import TRAITS, Trait
 
-_RESERVED = {c.name for c in (*IDENTITY, *SETTING, PREDICTED, NOVELTY, *NOTES, *LONG, *TRAITS)}
+_RESERVED = {
+    *(column.name for column in (*IDENTITY, *SETTING, PREDICTED, NOVELTY, *NOTES, *LONG)),
+    *(trait.name for trait in TRAITS),
+    *("extra", "probabilities", "measurement_id", "fourier"),
+}
+"""A sheet's column with one of these names is exported as sheet_<name>."""
 
 
 class Table:
@@ -40,9 +45,7 @@ class Table:
         traits: Sequence[Trait] = TRAITS,
         *,
         vectors: bool = False,
-        also: Sequence[str] = (),
     ) -> None:
-        """`also` names further columns of the `observations` view to put in the batches."""
         check_selection(chambers, selection)
         self.chambers, self.selection, self.traits = chambers, selection, traits
         keys = self._distinct(
@@ -71,7 +74,7 @@ class Table:
         )
         self.columns = (*self.before_traits, *map(trait_column, traits), *self.after_traits)
         predicted = ["predicted_accession", "novelty", "probabilities"] if self.classes else []
-        also = [*also, *predicted, *(["measurement_id"] if self.vectors else [])]
+        also = [*predicted, *(["measurement_id"] if self.vectors else [])]
         self._reader = Reader([trait.name for trait in traits], also)
         self._versions: Counter[str] = Counter()
         self._unassigned = 0
