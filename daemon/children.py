@@ -1,6 +1,5 @@
 """Run risky work in child processes with deadlines, so that a crash or a hang costs only that work."""
 
-import logging
 import math
 import os
 import pickle
@@ -11,9 +10,9 @@ import subprocess
 import sys
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from datetime import datetime
-from typing import Any
+from typing import Any, BinaryIO
 
 from chamberctl.daemon.store import times
 from chamberctl.models.errors import ChamberError
@@ -29,7 +28,10 @@ class ChildFailed(ChamberError):
 
 
 class Child:
-    """A running program. Its arguments and input never pass through a shell."""
+    """A running program. Its arguments and input never pass through a shell.
+
+    Input and output are files in memory: unlike pipes they never block, and they work on a full disk.
+    """
 
     def __init__(
         self,
@@ -37,43 +39,45 @@ class Child:
         deadline_s: float,
         given: bytes = b"",
         *,
-        stdout: int = subprocess.DEVNULL,
         lock: int | None = None,
         cwd: os.PathLike[str] | None = None,
         env: Mapping[str, str] | None = None,
     ) -> None:
-        self._process = subprocess.Popen(
-            command,
-            stdin=subprocess.PIPE,
-            stdout=stdout,
-            cwd=cwd,
-            env=os.environ | dict(env or {}),
-            pass_fds=() if lock is None else (lock,),
-            process_group=0,
-        )
-        self._given: bytes | None = given
+        with ExitStack() as stack, _memory_file() as stdin:
+            stdin.write(given)
+            stdin.seek(0)
+            self._stdout = stack.enter_context(_memory_file())
+            self._process = subprocess.Popen(
+                command,
+                stdin=stdin,
+                stdout=self._stdout,
+                cwd=cwd,
+                env=os.environ | dict(env or {}),
+                pass_fds=() if lock is None else (lock,),
+                process_group=0,
+            )
+            stack.pop_all()
         self._deadline_s = deadline_s
         self._started = time.monotonic()
         self.output = b""
 
-    def finished(self, wait_s: float = 0.01) -> bool:
+    def finished(self, wait_s: float = 0) -> bool:
         """Whether it has ended well. Raises ChildFailed once it has ended badly or is overdue."""
-        given, self._given = self._given, None
         try:
-            self.output = self._process.communicate(given, wait_s)[0]
+            code = self._process.wait(wait_s)
         except subprocess.TimeoutExpired:
             if time.monotonic() - self._started < self._deadline_s:
                 return False
-            self.kill()
             code = -signal.SIGALRM
-        else:
-            code = self._process.returncode
+        self._stdout.seek(0)
+        self.output = self._stdout.read()
+        self.kill()
         if code == -signal.SIGALRM:
             raise ChildFailed(f"did not finish within {self._deadline_s:g} s")
+        if code < 0:
+            raise ChildFailed(f"crashed ({signal.strsignal(-code)})")
         if code:
-            raise ChildFailed(
-                f"crashed ({signal.strsignal(-code)})" if code < 0 else f"exited with code {code}"
-            )
+            raise ChildFailed(f"exited with code {code}")
         return True
 
     def kill(self) -> None:
@@ -82,9 +86,11 @@ class Child:
                 os.killpg(self._process.pid, signal.SIGKILL)
             with suppress(subprocess.TimeoutExpired):
                 self._process.wait(REAP_S)
-        for pipe in filter(None, (self._process.stdin, self._process.stdout)):
-            with suppress(BrokenPipeError):
-                pipe.close()
+        self._stdout.close()
+
+
+def _memory_file() -> BinaryIO:
+    return os.fdopen(os.memfd_create("chamberctl"), "r+b")
 
 
 class Runtime:
@@ -110,7 +116,7 @@ class Runtime:
         The child shares `lock`, which therefore stays held if this process is killed.
         """
         request = pickle.dumps((f"chamberctl.daemon.{job}", arguments, deadline_s))
-        return Child(self.interpreter, deadline_s, request, stdout=subprocess.PIPE, lock=lock)
+        return Child(self.interpreter, deadline_s, request, lock=lock)
 
     def wait(self, child: Child) -> None:
         try:
@@ -148,9 +154,8 @@ def work() -> None:
         result = error
     except (OSError, sqlite3.OperationalError) as error:
         result = ChamberError(f"The chamber folder cannot be used ({error}). Run `chamberctl doctor`.")
-    logging.shutdown()
-    with suppress(BrokenPipeError), os.fdopen(reply, "wb") as pipe:
-        pickle.dump(result, pipe)
+    with os.fdopen(reply, "wb") as file:
+        pickle.dump(result, file)
 
 
 if __name__ == "__main__":

@@ -44,7 +44,7 @@ class Backlog:
         self.obstacles: dict[Task, str] = {}
         """What keeps photos from being stored or analysed, through no fault of theirs."""
 
-    def step(self, wait_s: float = 0.01) -> bool:
+    def step(self, wait_s: float = 0) -> bool:
         """Move the work along. Returns whether there is more to do now."""
         if self._running and not self._collect(*self._running, wait_s):
             return True

@@ -37,6 +37,9 @@ def back_up(chamber: Chamber, target: Path) -> int:
         copied += sum(_copy(chamber, file, target) for file in _files(chamber) if file.parts[0] != INCOMING)
         for journal in ("-wal", "-shm"):  # Left by a look at the old copy, they would corrupt the new one.
             (target / f"{DATABASE_FILE}{journal}").unlink(missing_ok=True)
+    for file in (target / INCOMING).glob("*/*"):
+        if file.relative_to(target) not in waiting:  # It has moved to originals/ since the last backup.
+            file.unlink()
     return copied
 
 

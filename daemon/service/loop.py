@@ -104,6 +104,8 @@ class Service(Runtime):
     def tick(self) -> bool:
         """Do what is due. Returns whether a child is still at work."""
         self._guard(self._shutter.step)
+        if self._publisher:
+            self._publisher.check()  # Only here, between photos.
         self.attend()
         return self._busy
 
@@ -130,7 +132,6 @@ class Service(Runtime):
             self._guard(chore)
         if self._publisher:
             self._publisher.unstored = self._unstored()
-            self._publisher.check()
         notify("WATCHDOG=1")
 
     def _guard(self, chore: Callable[[], None]) -> None:

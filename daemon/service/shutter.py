@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 RETRY = timedelta(minutes=5)
 """Between rounds of remedies, once all have failed."""
-TOO_CLOSE = timedelta(minutes=5)
+TOO_CLOSE = timedelta(seconds=30)
 """A probe this near the slot gives nobody time to act, and could delay the photo."""
 
 
@@ -43,10 +43,6 @@ class Shutter:
     def step(self) -> None:
         chamber, now = self._chamber, self._runtime.now()
         slot, coming = due_slot(chamber, self._timetable, now), self._timetable.after(now)
-        if abandoned := [s for s in sittings(chamber.folder) if s.is_open and (not slot or s.slot != slot)]:
-            with holding(chamber.folder, "camera") as lock:
-                for sitting in abandoned if lock is not None else ():
-                    sitting.close()
         if slot:
             self._attempt("photo", slot, self._photograph)
         elif coming != self._probed and now >= EARLIEST:
@@ -54,6 +50,10 @@ class Shutter:
             # Frequent photos are probe enough.
             if TOO_CLOSE < coming - now <= lead < coming - next(self._timetable.until(now)):
                 self._attempt("probe", coming, self._probe)
+        if abandoned := [s for s in sittings(chamber.folder) if s.is_open and (not slot or s.slot != slot)]:
+            with holding(chamber.folder, "camera") as lock:
+                for sitting in abandoned if lock is not None else ():
+                    sitting.close()
 
     def _attempt(
         self, what: str, slot: datetime, act: Callable[[Photographer, datetime], CameraState | None]

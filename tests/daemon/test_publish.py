@@ -27,7 +27,6 @@ from support.broker import (
     Mosquitto,
     Subscriber,
     certificate,
-    heard,
     mqtt_section,
     payloads,
     retained,
@@ -109,7 +108,7 @@ def test_real_messages_fit_their_schemas(chamber, broker):
         shoot(chamber, 0, pot)
         set_alerts(chamber, "plants", [DRY], NOON)
         publish_once(chamber, NOON)
-        messages = heard(subscriber)
+        messages = subscriber.catch_up()
     for kind, count in (("plant", 38), ("alert", 1), ("status", 1)):
         validator = jsonschema.Draft202012Validator(schema(kind))
         assert len(payloads(messages, kind)) == count
@@ -150,7 +149,7 @@ def test_weeks_of_outage_and_a_restart_lose_nothing_and_keep_the_order(chamber, 
             wait_until(lambda: publisher.alerts == [], "the alert to clear")
             assert retained(broker)["chamber/gc1/available"] == b"online"
         states = ("chamber/gc1/available", "chamber/gc1/status")
-        assert [(m.topic, m.payload) for m in heard(subscriber) if m.topic not in states] == queued
+        assert [(m.topic, m.payload) for m in subscriber.catch_up() if m.topic not in states] == queued
     assert len(queued) == 21 * 38 + 1
     assert retained(broker)["chamber/gc1/available"] == b"offline"
 
@@ -162,7 +161,7 @@ def test_a_frame_goes_out_once_and_an_older_one_never_replaces_a_newer(chamber, 
         for frame_id in (older, newer, older):
             requeue(chamber, frame_id)
         publish_once(chamber, NOON)
-        ids = [plant["id"] for plant in payloads(heard(subscriber), "plant")]
+        ids = [plant["id"] for plant in payloads(subscriber.catch_up(), "plant")]
     assert len(ids) == 2 * 38
     assert json.loads(retained(broker)[f"{FIRST}/A1"])["day"] == "2026-03-02"
 
@@ -257,12 +256,13 @@ def test_with_the_store_locked_messages_go_out_once_and_the_trouble_is_told(cham
         with publishing(chamber) as publisher:
             publisher.unstored = Alert("store", "store", "Locked.", "Unlock it.", "2027-03-01T12:00:00Z")
             wait_until(lambda: publisher.alerts == [] and topic in retained(broker), "the alert")
-        assert len(payloads(heard(subscriber), "plant")) == len(POTS)
+        assert len(payloads(subscriber.catch_up(), "plant")) == len(POTS)
     with publishing(chamber):
         wait_until(lambda: topic not in retained(broker), "the next service to clear it")
         drained(chamber)
 
 
+@pytest.mark.filterwarnings("ignore:unclosed <ssl.SSLSocket")  # paho drops it when a handshake fails.
 def test_tls_verifies_the_broker_and_can_show_a_client_certificate(tmp_path):
     (ca, _), (stranger, _) = certificate(tmp_path, "ca"), certificate(tmp_path, "stranger")
     server, client = certificate(tmp_path, "server", "ca"), certificate(tmp_path, "client", "ca")

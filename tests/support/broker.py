@@ -2,7 +2,6 @@
 
 import json
 import subprocess
-import uuid
 
 from chamberctl.tools.benchmark.mosquitto import HOST, Mosquitto, Subscriber, wait_until
 
@@ -13,19 +12,10 @@ def mqtt_section(broker, **keys):
     return {"host": HOST, "port": broker.port, **keys}
 
 
-def heard(subscriber):
-    """All that the broker had accepted when this was called."""
-    mark = f"sync/{uuid.uuid4().hex}"
-    wait_until(subscriber.client.is_connected, "the subscriber to reconnect")
-    subscriber.client.publish(mark, qos=1)
-    wait_until(lambda: any(message.topic == mark for message in subscriber.messages), "the mark")
-    return [message for message in subscriber.messages if not message.topic.startswith("sync/")]
-
-
 def retained(broker):
     """What a new subscriber finds, by topic."""
     with Subscriber(broker) as subscriber:
-        return {message.topic: message.payload for message in heard(subscriber) if message.retain}
+        return {message.topic: message.payload for message in subscriber.catch_up() if message.retain}
 
 
 def payloads(messages, kind):

@@ -62,7 +62,7 @@ class Mosquitto:
             "allow_anonymous true",
             "persistence true",
             f"persistence_location {self.folder}/",
-            "max_queued_messages 0",
+            "max_queued_messages 1000000",
             "set_tcp_nodelay true",
             f"log_dest file {self.folder}/log",
             f"listener {self.port} {HOST}",
@@ -71,6 +71,10 @@ class Mosquitto:
         (self.folder / "conf").write_text("\n".join(lines) + "\n")
         self._process = subprocess.Popen([program, "-c", self.folder / "conf"], stderr=subprocess.DEVNULL)
         wait_until(self._listens, "Mosquitto to start", 30)
+
+    @property
+    def is_up(self) -> bool:
+        return self._process is not None
 
     def _listens(self) -> bool:
         with socket.socket() as probe:
@@ -101,6 +105,14 @@ class Subscriber:
         client.subscribe(topic, qos=1)
         client.loop_start()
         wait_until(lambda: subscribed, "the subscription")
+
+    def catch_up(self) -> list[Message]:
+        """All that the broker had accepted when this was called. Needs the subscription to everything."""
+        mark = f"sync/{uuid.uuid4().hex}"
+        wait_until(self.client.is_connected, "the subscriber to reconnect")
+        self.client.publish(mark, qos=1)
+        wait_until(lambda: any(message.topic == mark for message in self.messages), "the mark")
+        return [message for message in self.messages if not message.topic.startswith("sync/")]
 
     def _heard(self, _client: Any, _data: Any, message: paho.MQTTMessage) -> None:
         self.messages.append(Message(message.topic, message.payload, bool(message.retain)))

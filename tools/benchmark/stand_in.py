@@ -46,7 +46,8 @@ class StandIn:
     @property
     def environment(self) -> dict[str, str]:
         """Makes `import gphoto2` find the stand-in."""
-        return {"PYTHONPATH": str(self.folder), "STAND_IN": str(self.folder)}
+        path = os.pathsep.join(filter(None, [str(self.folder), os.environ.get("PYTHONPATH")]))
+        return {"PYTHONPATH": path, "STAND_IN": str(self.folder)}
 
     @property
     def memory(self) -> Path:
