@@ -133,7 +133,8 @@ class Soak:
             set_clock(self._scratch, slot + 180 * MINUTE)
 
         def finished() -> bool:
-            sql = "SELECT 1 FROM slots WHERE time = ? AND NOT EXISTS (SELECT 1 FROM frames WHERE state = 'pending')"
+            pending = "SELECT 1 FROM frames WHERE state = 'pending'"
+            sql = f"SELECT 1 FROM slots WHERE time = ? AND NOT EXISTS ({pending})"
             return not sittings(rig.folder) and bool(rig.value(sql, stamp(slot)))
 
         wait_until(finished, f"the work of {slot}")
