@@ -16,12 +16,14 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from chamberctl.models.errors import ChamberError
-from chamberctl.models.manifest import MANIFEST, Manifest
+from chamberctl.models.manifest import MANIFEST, SHIPPED, Manifest
 from chamberctl.models.runtime import Network
 
 FEATURES = "features.onnx"
 SEQUENCE = "sequence.onnx"
 INPUTS = {FEATURES: ("views", "sides"), SEQUENCE: ("features", "age", "gap", "state")}
+DEMO_MODEL = SHIPPED / "demo-accession"
+"""For simulated lines. Only the demo installs it."""
 NOVEL = 1.0
 """Novelty is scaled so that a plant above this is unlike anything in training."""
 

@@ -56,9 +56,7 @@ def accession(
     if recipe != "paper" and any(value is not None for value in paper_only.values()):
         raise typer.BadParameter("epochs and frozen stages belong to --recipe paper")
     settings = PRESETS[recipe].changed(backbone=backbone, weights=weights, input_px=input_px, **paper_only)
-    manifest = train(datasets, output, target, settings, seed).manifest
-    for name, value in manifest.scores.items():
-        print(f"{name}: {value:g}")
+    _print_scores(train(datasets, output, target, settings, seed).manifest.scores)
     print(f"Next: chamberctl models install {shlex.quote(str(output))}", file=sys.stderr)
 
 
@@ -120,3 +118,22 @@ def simulate_lines(
     from chamberctl.tools.evaluate import accession_simulated
 
     accession_simulated.simulate_lines(folder, plants, days, seed, masks=masks)
+
+
+@app.command()
+def demo_model() -> None:
+    """Rebuild, in place, the model that `chamberctl demo` installs.
+
+    \b
+    Example:
+        chambertrain demo-model
+    """
+    from chamberctl.models.accession import DEMO_MODEL
+    from chamberctl.tools.train.accession.demo_model import train_demo_model
+
+    _print_scores(train_demo_model(DEMO_MODEL).scores)
+
+
+def _print_scores(scores: dict[str, float]) -> None:
+    for name, value in scores.items():
+        print(f"{name}: {value:g}")

@@ -13,6 +13,8 @@ from chamberctl.pipeline.plant import Plant
 
 SURROUNDINGS = 1.5
 """A picture's least side in pot pitches: most rosettes fit, with what reaches in from next door."""
+TIE_BREAK = 0.01
+"""In pixels. At a zoom of exactly 2, rounding halves to even would widen every other pixel of a mask."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ def cut(
     reach = max(SURROUNDINGS * pitch_px / 2, -left, -top, left + width, top + height)
     half = round(pitch_px * zoom / 2) if pot_only else math.ceil(reach * zoom)
     size = 2 * half + 1
-    to_crop = np.array([[zoom, 0, half + left * zoom], [0, zoom, half + top * zoom]])
+    to_crop = np.array([[zoom, 0, half + TIE_BREAK + left * zoom], [0, zoom, half + TIE_BREAK + top * zoom]])
     return Crop(
         square(plane, (x, y), size / zoom, size),
         cv2.warpAffine(plant.leaves, to_crop, (size, size), flags=cv2.INTER_NEAREST),

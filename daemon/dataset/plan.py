@@ -21,14 +21,8 @@ log = logging.getLogger(__name__)
 PITCH_RANGE_PX = (32, 4096)
 """A smaller pot shows no leaves; a larger one is only a blown-up picture."""
 
-# A plant that is excluded later was no better before: it may have been the wrong seed.
 _ROWS = """
-    SELECT o.*, json_extract(l.track, '$[0]') AS since, o.excluded OR 'excluded' IS (
-        SELECT kind FROM events
-        WHERE experiment = o.experiment AND cell = o.cell AND day > o.day AND kind IN ('excluded', 'replaced')
-            AND (tray = o.tray OR tray = 'tray-' || o.tray_id)
-        ORDER BY day, id
-    ) AS ever_excluded
+    SELECT o.*, json_extract(l.track, '$[0]') AS since
     FROM observations o JOIN links l ON l.measurement_id = o.measurement_id
     WHERE o.tray_sighting_id = ? AND o.holds = 'plant' ORDER BY o.cell
 """
@@ -70,7 +64,7 @@ def chosen_rows(
                 continue
             reasons = {
                 "in no experiment, or in an unassigned tray": row["plant"] is None,
-                "marked excluded": row["ever_excluded"],
+                "marked excluded": row["excluded"],
                 "without an accession": request.layout == "paper" and row["accession"] is None,
                 **{f"flagged {flag}": flag in row["flags"].split() for flag in request.skipped_flags},
             }

@@ -18,6 +18,7 @@ NOVEL_MARGIN = 1.15
 THINNINGS = 4
 KEPT_SHARE = 0.7
 """Calibration also sees sequences that start late and lack days, half of them without an age."""
+TEMPERATURE_STEPS = 200
 PENALTY = 1e-3
 """Holds the temperature's slopes near zero where there are few plants."""
 
@@ -102,17 +103,12 @@ def _thinned(sequences: Indices, rng: np.random.Generator) -> Indices:
 def _temperature(logits: Tensor, context: Tensor, labels: Tensor, plants: int) -> Tensor:
     """Targets are softened as by Platt 1999, so that a few plants, all right, cannot promise certainty."""
     temperature = torch.zeros(context.shape[1], 1)
-    temperature[0] = (1 - logits.median()).log()
-    optimiser = torch.optim.LBFGS([temperature.requires_grad_()], max_iter=100, line_search_fn="strong_wolfe")
-    doubt = 1 / (plants + 2) / logits.shape[1]
-
-    def loss() -> Tensor:
+    temperature[0] = (1 - logits.amin(1).median() / 5).log()
+    optimiser = torch.optim.Adam([temperature.requires_grad_()], lr=0.05)
+    for _ in range(TEMPERATURE_STEPS):
         optimiser.zero_grad()
-        chances = _cooled(logits, context, temperature).softmax(1)
-        value = functional.nll_loss((chances * (1 - doubt * logits.shape[1]) + doubt).log(), labels)
-        value = value + PENALTY * temperature[1:].square().sum()
-        value.backward()
-        return value
-
-    optimiser.step(loss)
+        cooled = _cooled(logits, context, temperature)
+        loss = functional.cross_entropy(cooled, labels, label_smoothing=1 / (plants + 2))
+        (loss + PENALTY * temperature[1:].square().sum()).backward()
+        optimiser.step()
     return temperature.detach()
