@@ -2,9 +2,12 @@
 
 import json
 import logging
+import shutil
 import sqlite3
 import subprocess
-from contextlib import closing, contextmanager
+import tomllib
+from contextlib import closing, contextmanager, suppress
+from http.client import HTTPConnection
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -12,6 +15,7 @@ import jsonschema
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from paho.mqtt.client import topic_matches_sub
 
 from chamberctl.daemon import overview
 from chamberctl.daemon.alerts.book import Alert, active_alerts, set_alerts
@@ -22,6 +26,7 @@ from chamberctl.daemon.publish.topics import encode, level
 from chamberctl.daemon.store.chamber import Chamber
 from chamberctl.pipeline.flags import FLAGS
 from chamberctl.pipeline.trait_registry import TRAITS
+from chamberctl.tools.benchmark.mosquitto import HOST, free_port
 from chamberctl.tools.benchmark.soak_world import write_config
 from support.broker import (
     Mosquitto,
@@ -36,6 +41,7 @@ from support.service import HOUR, NOON
 from support.stored import LABELS, POTS, add_event, add_photo, healthy, stored_chamber
 
 SCHEMAS = Path(outbox.__file__).with_name("schemas")
+DASHBOARDS = Path(__file__).parents[2] / "docs/dashboards"
 FIRST = f"chamber/gc1/plant/{LABELS[0]}"
 DRY = Alert("dry/1", "stalled", "It has stalled.", "Water it.")
 
@@ -329,3 +335,49 @@ def test_home_assistant_gets_one_device_again_on_request_and_loses_finished_plan
             assert field in json.loads(found[part["state_topic"]])
     assert list(farewell["components"].values()).count({"platform": "sensor"}) == 38
     assert len(final["components"]) == len(parts) - 38
+
+
+def test_the_telegraf_snippet_names_only_topics_and_keys_that_are_sent(chamber, broker):
+    shoot(chamber, 0)
+    publish_once(chamber, NOON)
+    found = retained(broker)
+    for consumer in tomllib.loads((DASHBOARDS / "telegraf.conf").read_text())["inputs"]["mqtt_consumer"]:
+        payload = next(json.loads(found[t]) for t in found if topic_matches_sub(consumer["topics"][0], t))
+        keys = {
+            *consumer["tag_keys"],
+            *consumer["json_string_fields"],
+            consumer.get("json_time_key", "chamber"),
+        }
+        assert keys <= payload.keys()
+
+
+@pytest.mark.skipif(not shutil.which("node-red"), reason="node-red is not on the PATH")
+def test_the_node_red_flow_shows_two_chambers_and_forgets_what_is_over(tmp_path, chamber, broker):
+    flow, port = json.loads((DASHBOARDS / "node-red.json").read_text()), free_port()
+    next(node for node in flow if node["type"] == "mqtt-broker").update(broker=HOST, port=broker.port)
+    (tmp_path / "flows.json").write_text(json.dumps(flow))
+    options = {"uiHost": HOST, "uiPort": port, "disableEditor": True, "telemetry": {"enabled": False}}
+    (tmp_path / "settings.js").write_text(f"module.exports = {json.dumps(options)}")
+
+    def page():
+        with suppress(ConnectionError), closing(HTTPConnection(HOST, port)) as connection:
+            connection.request("GET", "/chambers")
+            return connection.getresponse().read().decode()
+        return ""
+
+    with connected(tmp_path, broker, "gc2") as other:
+        shoot(other, 0, trays=["<b>"])
+        publish_once(other, NOON)
+    shoot(chamber, 0)
+    set_alerts(chamber, "plants", [DRY], NOON)
+    command = ["node-red", "--userDir", tmp_path, "--settings", tmp_path / "settings.js", "flows.json"]
+    with publishing(chamber), subprocess.Popen(command) as node_red:
+        try:
+            wanted = ("<h1>gc1 online", "<h1>gc2", "38 plants", DRY.text, "<td>&lt;b&gt;<td>A1")
+            wait_until(lambda: all(words in page() for words in wanted), "the page")
+            wait_until(lambda: page().count("<tr><td>") == 3 * len(POTS), "every plant")
+            assert f"<td>{healthy(LABELS[0], 'A1', 0)['area_px']}<td>" in page()
+            set_alerts(chamber, "plants", [], NOON)
+            wait_until(lambda: DRY.text not in page(), "the alert to go")
+        finally:
+            node_red.terminate()
