@@ -18,6 +18,9 @@ MAP_STEP = 16
 STRIP_STEPS = 8
 """Map rows expanded at a time: a strip of 128 plane rows needs 6 MB where the whole map needs 150."""
 
+FAR_OUTSIDE = 30_000
+"""Pixels. OpenCV's remap can crash on positions beyond 16 bits."""
+
 HORIZON = 1e-6
 """Points at or behind the horizon are sent far outside the picture."""
 
@@ -25,6 +28,11 @@ HORIZON = 1e-6
 def project(homography: NDArray[np.float64], points: Points) -> Points:
     mapped = np.asarray(points, dtype=np.float64) @ homography[:, :2].T + homography[:, 2]
     return np.asarray(mapped[..., :2] / np.maximum(mapped[..., 2:], HORIZON))
+
+
+def densify(nodes: NDArray[np.float32], step: int) -> NDArray[np.float32]:
+    """Interpolate one of `Geometry.map_nodes` to `step` values a block, from the plane's corner on."""
+    return np.asarray(cv2.resize(nodes, None, fx=step, fy=step, interpolation=cv2.INTER_LINEAR)[step:, step:])
 
 
 @dataclass(frozen=True)
@@ -65,10 +73,19 @@ class Geometry:
         plane = np.empty((height, width, *photo.shape[2:]), np.uint8)
         for top in range(0, height, MAP_STEP * STRIP_STEPS):
             strip = plane[top : top + MAP_STEP * STRIP_STEPS]
-            nodes = self._nodes[top // MAP_STEP :][: STRIP_STEPS + 2]
-            dense = cv2.resize(nodes, None, fx=MAP_STEP, fy=MAP_STEP, interpolation=cv2.INTER_LINEAR)
-            cv2.remap(photo, dense[MAP_STEP:, MAP_STEP:][: len(strip), :width], None, cv2.INTER_LINEAR, strip)
+            x, y = (
+                densify(nodes[top // MAP_STEP :][: STRIP_STEPS + 2], MAP_STEP)[: len(strip), :width]
+                for nodes in self._nodes
+            )
+            # Maps in thirty-seconds of a pixel take half the time of floats, converting included.
+            cv2.remap(photo, *cv2.convertMaps(x, y, cv2.CV_16SC2), cv2.INTER_LINEAR, strip)
         return plane
+
+    def map_nodes(self, step: int) -> NDArray[np.float32]:
+        """Photo x and y (the first axis) of the middles of the plane's blocks, and one more all round."""
+        x, y = ((np.arange(-1, side // step + 2) + 0.5) * step - 0.5 for side in self.plane_size)
+        pixels = np.moveaxis(self.to_photo(np.stack(np.meshgrid(x, y), axis=-1)), -1, 0)
+        return np.ascontiguousarray(np.clip(pixels, -FAR_OUTSIDE, FAR_OUTSIDE), np.float32)
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -97,6 +114,4 @@ class Geometry:
 
     @cached_property
     def _nodes(self) -> NDArray[np.float32]:
-        """Photo positions of the middles of the plane's blocks, with one more block all round."""
-        x, y = ((np.arange(-1, side // MAP_STEP + 2) + 0.5) * MAP_STEP - 0.5 for side in self.plane_size)
-        return self.to_photo(np.stack(np.meshgrid(x, y), axis=-1)).astype(np.float32)
+        return self.map_nodes(MAP_STEP)

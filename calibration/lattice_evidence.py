@@ -53,10 +53,13 @@ def general_evidence(cues: Cues, cell: Cell) -> Map:
     sides, ends = _match(cues.upright, rim(x, y)), -_match(cues.upright, rim(y, x))
     corners = _match(cues.slanted, sin2 * _bell(np.abs(x) - 0.38, 0.07) * _bell(np.abs(y) - 0.38, 0.07))
     rims = 0.6 * np.minimum(sides, ends) + 0.15 * (sides + ends) + 0.3 * corners
-    ring = _bell(radius - 0.2, 0.09)
-    spokes = -_match(cues.upright, ring * cos2) - _match(cues.slanted, ring * sin2)
+    ring = _bell(radius - 0.25, 0.13)
+    straight, diagonal = -_match(cues.upright, ring * cos2), -_match(cues.slanted, ring * sin2)
     green = _match(cues.green, _zero_mean(_bell(radius, 0.2), inside))
-    return np.asarray(rims + np.maximum(0.5 * green + 0.4 * spokes, 0))
+    plant = np.maximum(0.5 * green + 0.25 * (straight + diagonal), 0)
+    # Rims cross in four spokes; only a rosette has them all round, and it needs no rim in sight.
+    rosette = np.maximum(2.5 * np.minimum(straight, diagonal) - 0.1, 0)
+    return np.asarray(rims + plant + rosette)
 
 
 def neighbours(points: Points, cell: Cell) -> tuple[NDArray[np.intp], NDArray[np.intp], NDArray[np.intp]]:

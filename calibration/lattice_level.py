@@ -3,11 +3,10 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
-import cv2
 import numpy as np
 
 from chamberctl.calibration.arrays import Image, Points
-from chamberctl.calibration.geometry import Geometry
+from chamberctl.calibration.geometry import Geometry, densify
 from chamberctl.calibration.lattice_cues import FINE, PITCH, Cues, read_cues
 
 MASK_STEP = 4
@@ -33,12 +32,10 @@ class Level:
     def of_plane(cls, fine: Image, geometry: Geometry) -> Self:
         height, width = (side // FINE for side in fine.shape[:2])
         x, y = (
-            (np.arange(-1, side // MASK_STEP + 2) + 0.5) * MASK_STEP * FINE - 0.5 for side in (width, height)
+            densify(nodes, MASK_STEP)[:height, :width] + 0.5 for nodes in geometry.map_nodes(MASK_STEP * FINE)
         )
-        nodes = geometry.to_photo(np.stack(np.meshgrid(x, y), axis=-1)).astype(np.float32)
-        pixels = cv2.resize(nodes, None, fx=MASK_STEP, fy=MASK_STEP)[MASK_STEP:, MASK_STEP:][:height, :width]
-        seen = cv2.inRange(pixels, (-0.5, -0.5), tuple(side - 0.5 for side in geometry.photo_size))
-        return cls(geometry, read_cues(fine, seen > 0))
+        seen = (x >= 0) & (y >= 0) & (x <= geometry.photo_size[0]) & (y <= geometry.photo_size[1])
+        return cls(geometry, read_cues(fine, seen))
 
     def to_photo(self, points: Points) -> Points:
         return self.geometry.to_photo((points + 0.5) * FINE - 0.5)

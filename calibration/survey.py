@@ -49,7 +49,7 @@ OVERSAMPLING = 1.25
 
 
 class NoTrayFound(ChamberError):
-    pass
+    """The search found nothing; the photo may still show a card."""
 
 
 @dataclass(frozen=True)
@@ -99,6 +99,10 @@ def survey(
 
 
 def _search(photo: Image, shape: tuple[int, int], lens: Lens | None) -> _Result:
+    if min(shape) == 1:
+        raise NoTrayFound(
+            "A single line of pots cannot be found by search. Give the corner pots of each tray."
+        )
     short, long = sorted(photo.shape[:2])
     largest = min(long / max(shape), short / min(shape))
     periods = find_periods(photo, max(SMALLEST_PITCH_PX, long / MOST_POTS_ACROSS), largest)
