@@ -1,13 +1,15 @@
 """Find a 24-patch colour card at any size, angle and perspective."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from chamberctl.calibration.arrays import Image, Points
-from chamberctl.calibration.card_align import align, cut_out, homography, patch_pixels, project
+from chamberctl.calibration.card_align import align, cut_out, homography, misfit, patch_pixels, project
 from chamberctl.calibration.card_chart import (
     CARD_PITCH_MM,
     COLUMNS,
@@ -25,9 +27,17 @@ LEAST_PITCH_SHARE = 1 / 220
 """Of the image's longer side: an 11 mm patch in a view 2.4 m wide. The search's cost goes with its square."""
 HIDDEN_PATCHES = 6
 """So many may be covered or out of the frame."""
-LEAST_LIKENESS = 0.8
+LEAST_MERIT = 0.66
+"""Likeness less misfit. In real photos, cards score about 0.8 and up, and other things about 0.5 at most."""
+MOST_MISFIT = 0.2
+"""A card crossed by stalks has half of this; a grid laid askew on a card has more."""
 _WORTH_ALIGNING = 0.65
+_REALIGNMENTS, _WORTH_REALIGNING = 3, 0.001
+_UNMOVED = 0.3
+"""Patch pitches. From farther off, the borders alone may pull the grid to the wrong place."""
 
+_NOISE_VARIANCE = 0.0005
+"""Keeps the faint tints of a grey object from being scaled up into a match."""
 _REFERENCE = opponent_colours(REFERENCE_SRGB)
 
 
@@ -68,7 +78,7 @@ def find_card(image: Image, near: Card | None = None) -> Card | None:
     """The card in an image, or None. `near` is where it was before: the search starts there."""
     if near is not None:
         for corners in (near.corners, np.roll(near.corners, 2, axis=0)):
-            if likeness(image, corners) >= _WORTH_ALIGNING and (card := _confirm(image, corners)):
+            if likeness(image, corners) >= _WORTH_ALIGNING and (card := _unmoved(image, corners)):
                 return card
         if card := _search_around(image, near):
             return card
@@ -87,8 +97,18 @@ def likeness(image: Image, corners: Points) -> float:
     return float((_standardised(colours) * _standardised(reference)).mean())
 
 
-def _standardised(colours: Any) -> Any:
-    return (colours - colours.mean(axis=0)) / np.sqrt(colours.var(axis=0) + 0.0005)
+def _standardised(colours: NDArray[np.float32]) -> NDArray[np.float32]:
+    scaled: NDArray[np.float32] = (colours - colours.mean(axis=0)) / np.sqrt(
+        colours.var(axis=0) + _NOISE_VARIANCE
+    )
+    return scaled
+
+
+def _unmoved(image: Image, corners: Points) -> Card | None:
+    fine = align(image, corners, rough=False)
+    if fine is None or np.abs(fine - corners).max() > _UNMOVED * Card(corners).pitch_px:
+        return None
+    return _confirmed(image, fine)
 
 
 def _search_around(image: Image, near: Card) -> Card | None:
@@ -103,13 +123,33 @@ def _search_around(image: Image, near: Card) -> Card | None:
 
 
 def _best(image: Image, proposals: list[Points]) -> Card | None:
-    cards = filter(None, (_confirm(image, corners) for corners in proposals))
-    return max(cards, key=lambda card: likeness(image, card.corners), default=None)
+    """The best of the proposals once aligned, if it is a card."""
+
+    merit = partial(_merit, image)
+    aligned = [corners for proposal in proposals if (corners := _aligned(image, proposal)) is not None]
+    if not aligned:
+        return None
+    best = max(aligned, key=merit)
+    # A steep view or a leaf can leave the first alignment short of the corners.
+    for _ in range(_REALIGNMENTS):
+        again = _aligned(image, best)
+        if again is None or merit(again) < merit(best) + _WORTH_REALIGNING:
+            break
+        best = again
+    return _confirmed(image, best)
 
 
-def _confirm(image: Image, corners: Points) -> Card | None:
+def _aligned(image: Image, corners: Points) -> Points | None:
     rough = align(image, corners, rough=True)
     if rough is None or likeness(image, rough) < _WORTH_ALIGNING:
         return None
-    fine = align(image, rough, rough=False)
-    return Card(fine) if fine is not None and likeness(image, fine) >= LEAST_LIKENESS else None
+    return align(image, rough, rough=False)
+
+
+def _merit(image: Image, corners: Points) -> float:
+    return likeness(image, corners) - misfit(image, corners)
+
+
+def _confirmed(image: Image, corners: Points) -> Card | None:
+    is_card = _merit(image, corners) >= LEAST_MERIT and misfit(image, corners) <= MOST_MISFIT
+    return Card(corners) if is_card else None

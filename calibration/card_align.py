@@ -1,5 +1,7 @@
 """Cut a card out of an image, and move its corners until the patches' borders fit."""
 
+from typing import Any
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -14,11 +16,18 @@ _CORE = slice(2, 6)
 
 _ROUGH_STEPS = (2.5, 2.5, 2.5, 1.8, 1.8, 1.2)
 """Blur, in cut-out pixels, of the steps that pull a rough guess towards the reference colours."""
-_FINE_STEPS = (1.0,) * 6
+_FINE_STEPS = (1.0,) * 10
 """The same for the steps that fit the borders between the colours as photographed."""
 _SETTLED = 0.004
 """A fine step of fewer patch pitches than this is the last."""
 _LONGEST_STEP = 0.4
+_COVERED_MEDIANS = 3
+"""A patch this many median errors from its reference colour is covered."""
+
+_STRAY_PIXEL = 6
+"""A pixel has no say once its squared error is this many times the variance of the card's colours."""
+_STRAY_PATCH = 4
+"""A patch has half its say at this many times the median patch's squared error."""
 
 _Y, _X = (np.mgrid[: ROWS * SIDE, : COLUMNS * SIDE] + 0.5) / SIDE
 _FROM_BORDER = np.minimum(np.minimum(_X % 1, -_X % 1), np.minimum(_Y % 1, -_Y % 1)) * SIDE
@@ -66,15 +75,11 @@ def align(image: Image, corners: Points, *, rough: bool) -> Points | None:
     for blur in _ROUGH_STEPS if rough else _FINE_STEPS:
         card = cut_out(image, corners)
         colours = np.median(patch_pixels(card), axis=1)
-        seen = colours.any(axis=1)
-        expected = _paint(card, _from_reference(colours, seen) if rough else colours)
-        # Pure black is beyond the photo's edge, which is no border of a patch.
-        unseen = ~(card.any(axis=2) & expected.any(axis=2))
-        card[unseen] = expected[unseen] = 0
-        blurred_card, blurred_expected = (
-            cv2.GaussianBlur(picture, (0, 0), blur) for picture in (card, expected)
-        )
-        shift = _corner_shift(blurred_card, blurred_expected, cv2.dilate(np.uint8(unseen), None) == 0)
+        shown, uncovered = _from_reference(colours)
+        # Pure black is beyond the photo's edge, which is no more a patch's border than a leaf's edge is.
+        seen = card.any(axis=2) & _spread(uncovered)[..., 0]
+        expected = _paint(card, shown if rough else colours, seen)
+        shift = _corner_shift(card, expected, seen, blur)
         longest = np.abs(shift).max()
         shift *= _LONGEST_STEP / max(longest, _LONGEST_STEP)
         corners = project(OUTLINE + shift, homography(OUTLINE, corners))
@@ -85,19 +90,39 @@ def align(image: Image, corners: Points, *, rough: bool) -> Points | None:
     return corners
 
 
-def _from_reference(colours: NDArray[np.float32], seen: NDArray[np.bool_]) -> NDArray[np.float64]:
-    """The reference colours as this camera and light would show them."""
+def misfit(image: Image, corners: Points) -> float:
+    """0 if the place looks like 24 flat patches with their borders on the grid, up to 1 if not at all."""
+    card = cut_out(image, corners)
+    colours, seen = np.median(patch_pixels(card), axis=1), card.max(axis=2) > 0
+    squares = np.square(_paint(card, colours, seen) - card).sum(axis=2) / (colours.var(axis=0).sum() + 1)
+    return float(np.minimum(squares, 1).ravel()[_INSIDE].mean())
+
+
+def _from_reference(colours: NDArray[np.float32]) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+    """The reference colours as this camera and light would show them, and which patches look like that."""
     terms = np.column_stack([REFERENCE_SRGB, np.ones(len(colours))])
-    shown: NDArray[np.float64] = terms @ np.linalg.lstsq(terms[seen], colours[seen])[0]
-    return shown
+    weights = in_frame = np.asarray(colours.any(axis=1))
+    for _ in range(5):
+        shown = terms @ np.linalg.lstsq(terms * weights[:, None], colours * weights[:, None])[0]
+        errors = np.linalg.norm(shown - colours, axis=1)
+        errors /= np.sort(errors)[len(errors) // 2] + 1
+        weights = in_frame / (1 + (errors / 1.5) ** 2)
+    return shown, in_frame & (errors < _COVERED_MEDIANS)
 
 
-def _paint(card: NDArray[np.float32], colours: NDArray[np.floating]) -> NDArray[np.float32]:
+def _spread(per_patch: NDArray[Any]) -> NDArray[Any]:
+    return per_patch.reshape(ROWS, COLUMNS, -1).repeat(SIDE, axis=0).repeat(SIDE, axis=1)
+
+
+def _paint(
+    card: NDArray[np.float32], colours: NDArray[np.floating], seen: NDArray[np.bool_]
+) -> NDArray[np.float32]:
     """A grid of these colours, with gaps as dark and wide as the cut-out card's."""
-    flat = np.float32(colours).reshape(ROWS, COLUMNS, 3).repeat(SIDE, axis=0).repeat(SIDE, axis=1)
+    flat = _spread(colours.astype(np.float32))
     terms = np.stack([ring * part for ring in _GAP_RINGS for part in (flat, np.ones_like(flat))], axis=-1)
-    inside = terms.reshape(-1, 3, 4)[_INSIDE].reshape(-1, 4).astype(np.float64)
-    left_over = (card - flat).reshape(-1, 3)[_INSIDE].ravel()
+    used = _INSIDE & seen.ravel()
+    inside = terms.reshape(-1, 3, 4)[used].reshape(-1, 4).astype(np.float64)
+    left_over = (card - flat).reshape(-1, 3)[used].ravel()
     gaps = np.linalg.solve(inside.T @ inside + np.eye(4), inside.T @ left_over)
     painted: NDArray[np.float32] = flat + (terms.reshape(-1, 4) @ np.float32(gaps)).reshape(flat.shape)
     return painted
@@ -114,17 +139,21 @@ _MOTIONS = _corner_motions()
 
 
 def _corner_shift(
-    card: NDArray[np.float32], expected: NDArray[np.float32], seen: NDArray[np.bool_]
+    card: NDArray[np.float32], expected: NDArray[np.float32], seen: NDArray[np.bool_], blur: float
 ) -> Points:
     """The move of the corners, in patch pitches, that makes `card` most like `expected`."""
-    both = (card + expected) / 2
-    slopes = [cv2.Sobel(both, -1, dx, 1 - dx, ksize=1, scale=0.5).reshape(-1, 3)[_INSIDE] for dx in (1, 0)]
-    errors = (expected - card).reshape(-1, 3)[_INSIDE]
-    # Cauchy weights keep leaves and glints from pulling at the grid.
-    squares = np.square(errors).sum(axis=1)
-    weights = seen.ravel()[_INSIDE] / (1 + squares / (4 * np.median(squares) + 1))
+    # Tukey's weights keep the edge of a leaf, a stalk or a glint from pulling at the grid.
+    squares = np.square(expected - card).sum(axis=2) / (expected.var(axis=(0, 1)).sum() + 1)
+    # So does weighing down a whole patch that fits worse than most, as a partly covered one does.
+    patches = squares.reshape(ROWS, SIDE, COLUMNS, SIDE).mean(axis=(1, 3))
+    stray = _spread(patches / (_STRAY_PATCH * np.median(patches) + 0.01))[..., 0]
+    trust = seen * np.clip(1 - squares / _STRAY_PIXEL, 0, None) ** 2 / (1 + stray**4)
+    errors = cv2.GaussianBlur((expected - card) * trust[..., None], (0, 0), blur).reshape(-1, 3)[_INSIDE]
+    smooth = cv2.GaussianBlur(expected, (0, 0), blur)
+    slopes = [cv2.Sobel(smooth, -1, dx, 1 - dx, ksize=1, scale=0.5).reshape(-1, 3)[_INSIDE] for dx in (1, 0)]
+    weights = cv2.GaussianBlur(trust, (0, 0), blur).ravel()[_INSIDE]
     jacobian = (np.stack(slopes, axis=-1) @ _MOTIONS).reshape(-1, 8)
     weighted = jacobian.T * weights.repeat(3)
     normal = weighted @ jacobian
     damping = (0.002 * np.trace(normal) / 8 + 1) * np.eye(8)
-    return np.linalg.solve(normal + damping, weighted @ errors.ravel()).reshape(4, 2)
+    return np.linalg.solve(normal + damping, jacobian.T @ errors.ravel()).reshape(4, 2)

@@ -20,5 +20,6 @@ OUTLINE = np.array([(0, 0), (COLUMNS, 0), (COLUMNS, ROWS), (0, ROWS)], dtype=np.
 
 PATCH_CENTRES = np.array([(column + 0.5, row + 0.5) for row in range(ROWS) for column in range(COLUMNS)])
 
-CARD_PITCH_MM = {"classic": 46.0, "mini": 15.0, "passport": 15.0, "cameratrax": 11.2}
-"""From one patch's centre to the next."""
+CARD_PITCH_MM = {"classic": 46.0, "mini": 14.7, "passport": 14.9, "cameratrax": 11.2}
+"""From one patch's centre to the next, good to about 2%. Measured in photos against the ColorCheckers'
+printed rulers and the edges of the 2 x 3 inch CameraTrax card."""

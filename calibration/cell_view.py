@@ -14,7 +14,7 @@ PITCH = 48
 SIZE = 67
 """Pixels a side: the cell, and room for its centre being a fifth of a pitch out."""
 
-_MIDDLE = slice(SIZE // 2 - PITCH // 3, SIZE // 2 + PITCH // 3 + 1)
+MIDDLE = slice(SIZE // 2 - PITCH // 3, SIZE // 2 + PITCH // 3 + 1)
 _PALE_SHARE = 0.75
 """Of the white level: above a label's blue holder, and below a code blurred to grey."""
 
@@ -52,18 +52,26 @@ class PaleShape:
         return float(_level(paleness(self.view)[around], 0.5)) / self.white if around.any() else 1
 
     @property
+    def body(self) -> float:
+        """Its mean paleness, as a share of `white`. Low for a white pot round dark soil."""
+        return float(cv2.mean(paleness(self.view), self._inside)[0]) / self.white
+
+    @property
     def grain(self) -> float:
         """How far its palest pixels stand out: paper has one flat white, soil has specks."""
         pale = paleness(self.view)[self._inside > 0]
         return float(_level(pale, 0.97) - _level(pale, 0.75)) / self.white
 
-    def tint(self, share: float) -> float:
-        """How far this share of it strays from the colour of its palest parts; 0 for greys in any light."""
+    @cached_property
+    def colours(self) -> NDArray[np.float64]:
+        """Its pixels as shares of its palest parts' colour, which takes the light's cast out: 3 x n."""
         pixels = self.view[self._inside > 0]
-        red, green, blue = (pixels / _level(pixels, 0.9).clip(min=1)).T
-        return float(
-            _level(np.maximum(np.maximum(red, green), blue) - np.minimum(np.minimum(red, green), blue), share)
-        )
+        return np.ascontiguousarray((pixels / _level(pixels, 0.9).clip(min=1)).T)
+
+    @property
+    def tint(self) -> float:
+        """How far its median pixel is from grey."""
+        return float(_level(np.ptp(self.colours, axis=0), 0.5))
 
     @property
     def area(self) -> float:
@@ -90,7 +98,7 @@ def paleness(view: Image) -> NDArray[np.uint8]:
 
 def white_level(view: Image) -> float:
     """The paleness that a tenth of the middle of the cell exceeds."""
-    return max(1.0, float(_level(paleness(view[_MIDDLE, _MIDDLE]).ravel(), 0.9)))
+    return max(1.0, float(_level(paleness(view[MIDDLE, MIDDLE]).ravel(), 0.9)))
 
 
 def pale_shape(view: Image) -> PaleShape | None:

@@ -1,6 +1,6 @@
 """Fit a colour correction to the card in an image, and apply it."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
 import cv2
@@ -76,7 +76,7 @@ class ColourFit:
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Self:
         matrix = stored["matrix"] and tuple(map(tuple, stored["matrix"]))
-        return cls(**stored | {"matrix": matrix, "used_patches": tuple(stored["used_patches"])})
+        return replace(cls(**stored), matrix=matrix, used_patches=tuple(stored["used_patches"]))
 
 
 def fit_colour(image: Image, card: Card) -> ColourFit | None:
@@ -84,7 +84,7 @@ def fit_colour(image: Image, card: Card) -> ColourFit | None:
     pixels = patch_pixels(cut_out(image, card.corners)).astype(np.float64)
     colours = np.median(pixels, axis=1)
     scatter = np.quantile(np.abs(pixels - colours[:, None]).mean(axis=2), 0.75, axis=1)
-    in_frame = pixels.any(axis=2).all(axis=1)
+    in_frame = pixels.max(axis=2).min(axis=1) > 0
     used = np.flatnonzero(in_frame & (colours.max(axis=1) < CLIPPED) & (scatter < _UNEVEN * colours.mean()))
     if len(used) < LEAST_PATCHES or not colours[used].any(axis=0).all():
         return None
@@ -114,4 +114,4 @@ def _consistent(seen: Colours, wanted: Colours) -> NDArray[np.bool_]:
     for _ in range(_REWEIGHTINGS):
         weights = 1 / (1 + (errors / (2 * np.median(errors) + 1e-3)) ** 2) ** 2
         errors = delta_e(to_srgb(fit_models(seen, wanted, weights[None])[2][0]), wanted)
-    return errors <= max(_STRAY_ERROR, _STRAY_MEDIANS * float(np.median(errors)))
+    return np.asarray(errors <= max(_STRAY_ERROR, _STRAY_MEDIANS * float(np.median(errors))))

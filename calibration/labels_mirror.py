@@ -49,7 +49,7 @@ def is_mirrored(grey: NDArray[np.uint8], corners: Points) -> bool:
 
 
 def _darkness(grey: NDArray[np.uint8], corners: Points, size: int) -> NDArray[np.float64]:
-    square = np.float32([(0, 0), (size, 0), (size, size), (0, size)]) - 0.5
+    square = np.array([(0, 0), (size, 0), (size, size), (0, size)], np.float32) - 0.5
     grid = cv2.warpPerspective(grey, cv2.getPerspectiveTransform(np.float32(corners), square), (size, size))
     darkness: NDArray[np.float64] = grid.mean() - grid
     return darkness

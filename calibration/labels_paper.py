@@ -18,6 +18,8 @@ MOST_GRAIN, PLAINLY_WHITE = 0.135, 190
 MOST_TINT = 0.1
 """A colour card's is higher, even overexposed."""
 MOST_SURROUND = 0.7
+LEAST_BODY = 0.52
+"""A code is half ink, and has a margin of paper."""
 WHOLE_FILL, WHOLE_TURN_DEG = 0.9, 25
 """A whole label fills this share of its box; a disc fills 0.79."""
 HIDDEN_FILL, HIDDEN_TURN_DEG, HIDDEN_ROUNDNESS, HIDDEN_CONTRAST = 0.65, 8, 0.74, 1.6
@@ -32,9 +34,9 @@ def paper_corners(view: Image, pots_white: float) -> Points | None:
     shape = pale_shape(view)
     if shape is None or shape.white < max(LEAST_WHITE, LEAST_CONTRAST * pots_white):
         return None
-    if shape.area < LEAST_AREA or shape.tint(0.5) > MOST_TINT or shape.surround > MOST_SURROUND:
+    if shape.area < LEAST_AREA or shape.tint > MOST_TINT or shape.surround > MOST_SURROUND:
         return None
-    if shape.white < PLAINLY_WHITE and shape.grain > MOST_GRAIN:
+    if shape.body < LEAST_BODY or (shape.white < PLAINLY_WHITE and shape.grain > MOST_GRAIN):
         return None
     box = cv2.minAreaRect(shape.hull)
     corners: Points = (cv2.boxPoints(box).astype(np.float64) - SIZE // 2) / PITCH

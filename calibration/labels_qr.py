@@ -1,6 +1,6 @@
 """Read QR codes: zxing-cpp first, and pyzbar, which misses different ones, second."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from types import ModuleType
@@ -117,7 +117,7 @@ def _zxing(grey: Grey, view: tuple[float, float, bool]) -> Iterator[tuple[str | 
     for binarizer in (zxingcpp.Binarizer.GlobalHistogram, zxingcpp.Binarizer.LocalAverage):
         for code in zxingcpp.read_barcodes(
             picture,
-            zxingcpp.BarcodeFormat.QRCodeModel2,
+            zxingcpp.BarcodeFormats(zxingcpp.BarcodeFormat.QRCodeModel2),
             try_rotate=False,
             try_downscale=False,
             try_invert=False,
@@ -151,7 +151,7 @@ def _zbar(grey: Grey, view: tuple[float, float, bool]) -> Iterator[tuple[str | N
             yield code.data.decode(), np.array(code.polygon) / view[0] - 0.5
 
 
-def _distinct(grey: Grey, origin: Points, seen: list[tuple[str | None, Points]]) -> list[Code]:
+def _distinct(grey: Grey, origin: Points, seen: Sequence[tuple[str | None, Points]]) -> list[Code]:
     codes: list[Code] = []
     for text, corners in seen:
         if text is not None and not any(_overlap(corners, code.corners) for code in codes):

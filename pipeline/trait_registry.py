@@ -98,9 +98,17 @@ _COLOURS = (
     Trait("saturation_mean", "0-1", "Mean HSV saturation", "saturation_mean"),
     Trait("value_mean", "0-1", "Mean HSV value", "value_mean"),
     Trait("greenness", "", "Green chromatic coordinate: green_mean / (red_mean + green_mean + blue_mean)"),
-    Trait("green_fraction", "0-1", "Share of the foliage that is green"),
-    Trait("purple_fraction", "0-1", "Share of the foliage that is red or purple"),
-    Trait("senescent_fraction", "0-1", "Share of the foliage that is yellow or brown"),
+    Trait("green_fraction", "0-1", "Share of the foliage that is green: hue from 60 to under 210 degrees"),
+    Trait(
+        "purple_fraction",
+        "0-1",
+        "Share of the foliage that is neither green nor senescent: red, purple or dark brown",
+    ),
+    Trait(
+        "senescent_fraction",
+        "0-1",
+        "Share of the foliage that is yellow or tan: hue from 20 to under 60 degrees, value 0.3 or more",
+    ),
 )
 
 _TEXTURES = tuple(

@@ -16,7 +16,8 @@ _HUE_VECTORS = np.exp(1j * np.radians(_HUES))
 # Yellow is 60 degrees, and healthy leaves lie at 70 to 130. Waxy leaves reach cyan; dead ones, orange-brown.
 _SENESCENT = (_HUES >= 20) & (_HUES < 60)
 _GREEN = (_HUES >= 60) & (_HUES < 210)
-_HUE_CLASSES = {"green": _GREEN, "purple": ~(_GREEN | _SENESCENT), "senescent": _SENESCENT}
+DARKEST_SENESCENT = 0.3
+"""HSV value. Anthocyanin over chlorophyll is a dark brown; a leaf that has lost its chlorophyll is paler."""
 
 GLCM_LEVELS = 16
 """Few enough that a seedling's few hundred pixels still fill the matrix."""
@@ -40,12 +41,20 @@ def colour_traits(pixels: Image, mask: NDArray[np.uint8]) -> dict[str, float]:
     traits["saturation_mean"] = cv2.mean(saturation, mask)[0] / 255
     traits["value_mean"] = cv2.mean(value, mask)[0] / 255
     coloured = cv2.bitwise_and(saturation, mask)
-    counts = cv2.calcHist([hue], [0], coloured, [len(_HUES)], [0, len(_HUES)]).ravel().astype(np.float64)
+    counts = _hue_counts(hue, coloured)
     if total := counts.sum():
         traits["hue_mean_deg"] = counts @ _HUES / total
         traits["hue_circular_mean_deg"] = (np.angle(counts @ _HUE_VECTORS, deg=True) + 360) % 360
-        traits |= {f"{name}_fraction": counts[hues].sum() / total for name, hues in _HUE_CLASSES.items()}
+        pale = cv2.bitwise_and(coloured, cv2.inRange(value, DARKEST_SENESCENT * 255, 255))
+        green, senescent = counts[_GREEN].sum(), _hue_counts(hue, pale)[_SENESCENT].sum()
+        traits["green_fraction"] = green / total
+        traits["senescent_fraction"] = senescent / total
+        traits["purple_fraction"] = (total - green - senescent) / total
     return traits
+
+
+def _hue_counts(hue: NDArray[np.uint8], mask: NDArray[np.uint8]) -> NDArray[np.float64]:
+    return np.asarray(cv2.calcHist([hue], [0], mask, [len(_HUES)], [0, len(_HUES)]), np.float64).ravel()
 
 
 def grey_levels(pixels: Image, mask: NDArray[np.uint8]) -> NDArray[np.uint8]:

@@ -81,7 +81,7 @@ def _label(name: str, side: int, px_per_mm: float) -> Image.Image:
     room = int(side * (1 - _CAPTION_SHARE))
     for level in "HQML":
         code = segno.make_qr(name, error=level, encoding="utf-8", eci=not name.isascii())
-        light = np.logical_not(list(code.matrix_iter(border=_QUIET_MODULES)))
+        light = np.array(list(code.matrix_iter(border=_QUIET_MODULES))) == 0
         module = room // len(light)
         module_px = module / _DOTS_PER_MM * px_per_mm
         if module_px >= GOOD_MODULE_PX:
@@ -98,10 +98,17 @@ def _label(name: str, side: int, px_per_mm: float) -> Image.Image:
     label.paste(picture, ((side - picture.width) // 2, (room - picture.height) // 2))
     draw = ImageDraw.Draw(label)
     size = 0.8 * _CAPTION_SHARE * side
-    size *= min(1, 0.9 * side / max(1, draw.textlength(name, font_size=size)))
-    draw.text((side / 2, room), name, "black", ImageFont.load_default(size), anchor="mt")
-    draw.rectangle((0, 0, side - 1, side - 1), outline="black")
+    size *= min(1, 0.9 * side / max(1, draw.textlength(name, _font(size))))
+    draw.text((side / 2, room), name, "black", _font(size), anchor="mt")
+    draw.rectangle((0, 0, side - 1, side - 1), outline="black", width=2)
     return label
+
+
+def _font(size: float) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+    try:
+        return ImageFont.truetype("DejaVuSans.ttf", size)
+    except OSError:  # Pillow's own font is always there, but has no accented letters
+        return ImageFont.load_default(size)
 
 
 def _draw_footer(page: Image.Image) -> None:
