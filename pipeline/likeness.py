@@ -128,7 +128,7 @@ def _border_score(a: Tiles, b: Tiles, cells: NDArray[np.intp]) -> float:
 
 
 def _pooled(scores: Matrix) -> float:
-    return float(np.clip(scores, -_CELL_CAP, _CELL_CAP).sum()) / max(scores.size, 1) ** 0.5
+    return float(np.clip(scores, -_CELL_CAP, _CELL_CAP).sum() / max(scores.size, 1) ** 0.5)
 
 
 def _layout_scores(a: Look, b: Look) -> tuple[float, float]:

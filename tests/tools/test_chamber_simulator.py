@@ -117,3 +117,10 @@ def test_a_tray_that_was_out_comes_back_to_a_free_slot():
     assert {tray.slot for tray in state_on(experiment, 4).trays.values()} == {0, 1, 2}
     with pytest.raises(ValueError, match="no slot is free"):
         state_on(with_events(Event(1, "add", 2)), 1)
+
+
+def test_a_lens_that_would_fold_the_corners_still_renders_but_the_horizon_is_refused():
+    steep = Experiment(trays=4, slots=(2, 2), pitch_px=20, age_days=-9, k1=-0.25, tilt_deg=(18, -12))
+    assert len(render_frame(steep, 0).trays) == 4
+    with pytest.raises(ValueError, match="horizon"):
+        render_frame(replace(steep, tilt_deg=(70, 0)), 0)

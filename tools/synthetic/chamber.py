@@ -55,7 +55,7 @@ def render_frame(experiment: Experiment, day: float) -> Frame:
 
 
 def _slot_mm(experiment: Experiment) -> Points:
-    return (np.array(experiment.shape[::-1]) + 2 * RIM + _GAP) * experiment.pitch_mm
+    return np.asarray((np.array(experiment.shape[::-1]) + 2 * RIM + _GAP) * experiment.pitch_mm)
 
 
 def _half_shelf_mm(experiment: Experiment) -> Points:

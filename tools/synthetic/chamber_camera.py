@@ -14,6 +14,8 @@ Points = NDArray[np.float64]
 FOCAL_SHARE = 0.8
 """Focal length over the photo's long side: 18 mm on an APS-C sensor."""
 _MAP_STEP = 8
+_FARTHEST = 5
+"""Camera heights. A view that reaches farther would need a canvas too large to draw."""
 _GAMMA = 2.2
 _GRAIN_SHEET = 211
 """Noise repeats after this many pixels, which is ten times quicker than drawing it all."""
@@ -49,7 +51,7 @@ class Camera:
         rays = cv2.perspectiveTransform(shelf_mm.reshape(1, -1, 2), self.shelf_to_rays).reshape(
             shelf_mm.shape
         )
-        bent = rays * (1 + self.k1 * (rays**2).sum(axis=-1, keepdims=True))
+        bent = rays * self._gain(rays)
         return np.asarray(bent * self.focal_px + self.centre)
 
     def shelf_map(self) -> Field:
@@ -57,10 +59,16 @@ class Camera:
         x, y = ((np.arange(-1, side // _MAP_STEP + 2) + 0.5) * _MAP_STEP - 0.5 for side in self.size)
         rays = bent = (np.stack(np.meshgrid(x, y), axis=-1) - self.centre) / self.focal_px
         for _ in range(12):  # Each round gains most of a digit at any usual distortion.
-            rays = bent / (1 + self.k1 * (rays**2).sum(axis=-1, keepdims=True))
+            rays = bent / self._gain(rays)
         nodes = cv2.perspectiveTransform(rays, np.linalg.inv(self.shelf_to_rays)).astype(np.float32)
+        if np.abs(nodes).max() > _FARTHEST * self.height_mm:
+            raise ValueError("the camera is tilted so far that it sees the horizon")
         dense = cv2.resize(nodes, None, fx=_MAP_STEP, fy=_MAP_STEP, interpolation=cv2.INTER_LINEAR)
         return np.ascontiguousarray(dense[_MAP_STEP:, _MAP_STEP:][: self.size[1], : self.size[0]])
+
+    def _gain(self, rays: Points) -> Points:
+        """Barrel distortion would fold the picture back where this falls to two thirds, so it stops there."""
+        return np.asarray(np.maximum(1 + self.k1 * (rays**2).sum(axis=-1, keepdims=True), 2 / 3))
 
 
 def expose(
