@@ -13,6 +13,9 @@ Cell = tuple[float, float]
 FAINTEST_POT = 0.1
 """General evidence below this is found on any textured surface."""
 
+RIM_FROM = 0.32
+"""Pitches from a pot's middle beyond which lies its rim, and no young plant."""
+
 NEIGHBOUR_SLACK = 0.25
 """How far, in pitches, the next pot may be from where the lattice puts it."""
 
@@ -79,14 +82,14 @@ def likely_pots(evidence: Map, cell: Cell) -> Points:
     return points[linked.all(axis=0)]
 
 
-def learnt_evidence(cues: Cues, cell: Cell, pots: Points) -> Map:
+def learnt_evidence(cues: Cues, cell: Cell, pots: Points, rims_only: bool = False) -> Map:
     """Likeness to the mean of this photo's own pots, made symmetric so that its middle stays put."""
     x, y = _offsets(cell)
-    inside = _window(x, y)
+    inside = _window(x, y) * (np.maximum(abs(x), abs(y)) > RIM_FROM if rims_only else 1)
     patches = pots[:, None, None] + np.stack([x * cell[0], y * cell[1]], axis=-1)
     where = patches.reshape(len(pots), -1, 2).astype(np.float32)
     total, energy = np.zeros_like(cues.light), 1e-6
-    for cue in cues.maps:
+    for cue in (cues.texture, cues.upright, cues.slanted) if rims_only else cues.maps:
         mean = cv2.remap(cue, where, None, cv2.INTER_LINEAR).mean(axis=0).reshape(x.shape)
         mirror = -1 if cue is cues.slanted else 1
         mean = (mean + mirror * (mean[::-1] + mean[:, ::-1]) + mean[::-1, ::-1]) / 4

@@ -38,16 +38,17 @@ class View:
 
     `terms` are: tilt about x and y, roll, log of the camera's height in pitches, log of the cells' aspect;
     then k1 and k2 for a radius of 1 at the photo's corner, log of the focal length's change, and the
-    optical centre's offset in the same radius.
+    optical centre's offset in the same radius. `misfit` is the median error of the last fit, in pitches.
     """
 
     base: Lens
     fits_lens: bool
     terms: Points
+    misfit: float = 0.0
 
     @classmethod
     def guess(cls, size: tuple[int, int], lens: Lens | None, period: Period) -> "View":
-        base = lens.resized(size) if lens else Lens.ideal(size)
+        base = lens.resized(size) if lens else replace(Lens.ideal(size), source="the tray lattice")
         terms = np.zeros(len(PRIOR_SPREADS))
         terms[2:5] = (
             -period.angle,
@@ -69,7 +70,7 @@ class View:
         focal = self.base.focal_px[0] * float(np.exp(zoom))
         centre = (self.base.centre[0] + x * corner, self.base.centre[1] + y * corner)
         distortion = (k1 * (focal / corner) ** 2, k2 * (focal / corner) ** 4)
-        return Lens(self.base.size, (focal, focal), centre, distortion, "the tray lattice")
+        return Lens(self.base.size, (focal, focal), centre, distortion, self.base.source)
 
     @property
     def homography(self) -> NDArray[np.float64]:
@@ -77,6 +78,13 @@ class View:
         roll = cv2.Rodrigues(np.array([0.0, 0.0, self.terms[2]]))[0]
         height = np.exp(self.terms[3] + self.terms[7])
         return np.asarray(np.diag([height, height, 1.0]) @ roll @ tilt)
+
+    def through(self, lens: Lens) -> "View":
+        """About the same view, with a known lens in place of a fitted one."""
+        lens = lens.resized(self.base.size)
+        terms = np.pad(self.terms[:CAMERA_TERMS], (0, len(PRIOR_SPREADS) - CAMERA_TERMS))
+        terms[3] += np.log(lens.focal_px[0] / self.base.focal_px[0])
+        return View(lens, False, terms)
 
     def plausible(self, period: Period) -> bool:
         """Whether a fit that began at `period` is still a camera above a shelf; on clutter it runs away."""
@@ -166,4 +174,4 @@ def _fit(
         view = replace(view, terms=view.terms - np.pad(step, (0, len(PRIOR_SPREADS) - count)))
         if np.abs(step).max() < SETTLED:
             break
-    return view
+    return replace(view, misfit=float(np.median(np.abs(misfit(view)))))

@@ -76,7 +76,7 @@ class Lens:
     def resized(self, size: tuple[int, int]) -> Self:
         """The same lens for the same view stored at another resolution."""
         x, y = size[0] / self.size[0], size[1] / self.size[1]
-        if abs(x / y - 1) > SHAPE_TOLERANCE:
+        if abs(x / y - 1) > SHAPE_TOLERANCE + 1 / min(size):
             raise ChamberError(
                 f"The lens was measured on {self.size[0]}x{self.size[1]} photos, but this photo is "
                 f"{size[0]}x{size[1]}, another shape. Measure the lens with the camera set as it is now."

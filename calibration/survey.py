@@ -10,7 +10,7 @@ from chamberctl.calibration.card import find_card
 from chamberctl.calibration.geometry import Geometry
 from chamberctl.calibration.lattice import FAINTEST_TRAY, Found, Places, settle, weigh
 from chamberctl.calibration.lattice_cues import FINE, PITCH, shrink
-from chamberctl.calibration.lattice_evidence import likely_pots, neighbours
+from chamberctl.calibration.lattice_evidence import learnt_evidence, likely_pots, neighbours
 from chamberctl.calibration.lattice_level import Level
 from chamberctl.calibration.lattice_packing import Layout, Placing, as_complex
 from chamberctl.calibration.lattice_period import SMALLEST_PITCH_PX, Period, find_periods
@@ -44,6 +44,9 @@ TRAY_ROUNDS = 3
 SHARPEST_MIDDLE = 0.005
 """Pitches to which a pot's middle can be found at best."""
 
+WRONG_LENS = 1.15
+"""A lens that leaves the pots this many times further out of line than a fitted one is not this photo's."""
+
 OVERSAMPLING = 1.25
 """The photo is kept this much finer than the cues need, for where tilt and lens squeeze it."""
 
@@ -54,10 +57,12 @@ class NoTrayFound(ChamberError):
 
 @dataclass(frozen=True)
 class _Result:
-    """`trays` are in photo pixels, in the photo's rows and columns."""
+    """`trays` are in photo pixels, in the photo's rows and columns. The view fits `middles`."""
 
     view: View
     trays: list[TrayPose]
+    middles: Sequence[Points] = ()
+    turned: Sequence[bool] = ()
 
     @property
     def pots(self) -> Points:
@@ -84,7 +89,7 @@ def survey(
 ) -> tuple[Geometry, list[TrayPose]]:
     """The plane, and in it every tray of `shape` (rows, columns) whose cell centres are all in the photo.
 
-    Without `lens`, distortion is fitted to the trays. `corners` takes the search's place: for each tray, the
+    Without `lens`, or with a wrong one, distortion is fitted to the trays. `corners` takes the search's place: for each tray, the
     centres of its four corner pots in photo pixels. `pitch_px` sets the plane's scale; by default it is the
     photo's own, averaged over the trays.
     """
@@ -110,7 +115,7 @@ def _search(photo: Image, shape: tuple[int, int], lens: Lens | None) -> _Result:
     for period in periods[:GUESSES]:
         if results and period.strength < WEAKEST_RIVAL * periods[0].strength:
             break
-        result = _follow(photo, shape, lens, period)
+        result = _follow(photo, shape, None, period) or (lens and _follow(photo, shape, lens, period))
         if result and result.best_score > FAINTEST_RIG:
             results.append(result)
     best = max(results, key=lambda result: result.merit, default=None)
@@ -119,7 +124,16 @@ def _search(photo: Image, shape: tuple[int, int], lens: Lens | None) -> _Result:
             f"No tray of {shape[0]}x{shape[1]} pots was found. Check the shape (rows x columns), that the "
             "lights are on and that a whole tray is in view, or give the corner pots of each tray."
         )
-    return best
+    return _with_lens(best, lens) if lens else best
+
+
+def _with_lens(result: _Result, lens: Lens) -> _Result:
+    """Use the given lens unless it leaves the rows crooked, as when the photo was already undistorted."""
+    view = fit_to_trays(result.view.through(lens), result.middles, result.turned, SHARPEST_MIDDLE)
+    if view.misfit > WRONG_LENS * result.view.misfit + SHARPEST_MIDDLE:
+        source = f"the tray lattice, because the rows were crooked with {lens.source}"
+        view = replace(result.view, base=replace(result.view.base, source=source))
+    return replace(result, view=view)
 
 
 def _is_card(photo: Image, result: _Result) -> bool:
@@ -159,6 +173,16 @@ def _follow(photo: Image, shape: tuple[int, int], lens: Lens | None, period: Per
         view, pots = result.view, result.pots
         if not view.plausible(period):
             return None
+
+    # Where rims show, they place a pot better than its plant does.
+    rims = replace(
+        evidence, blended=learnt_evidence(level.cues, cell, level.from_photo(pots), rims_only=True)
+    )
+    by_rims = [settle(tray.placing, rims) for tray in found]
+    if all(tray.convincing for tray in by_rims):
+        sharper = _refit(view, level, by_rims, usual)
+        if sharper.view.misfit < view.misfit:
+            return replace(result, view=sharper.view, middles=sharper.middles)
     return result
 
 
@@ -168,6 +192,8 @@ def _refit(view: View, level: Level, found: Sequence[Found], usual: Layout) -> _
     return _Result(
         fit_to_trays(view, middles, turned, SHARPEST_MIDDLE),
         [TrayPose(level.to_photo(tray.placing.centres), tray.score, tray.doubtful) for tray in found],
+        middles,
+        turned,
     )
 
 
