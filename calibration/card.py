@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chamberctl.calibration.arrays import Image, Points
-from chamberctl.calibration.card_align import align, cut_out, homography, misfit, patch_pixels, project
+from chamberctl.calibration.card_align import align, cut_out, homography, misfit, patch_colours, project
 from chamberctl.calibration.card_chart import (
     CARD_PITCH_MM,
     COLUMNS,
@@ -88,7 +88,7 @@ def find_card(image: Image, near: Card | None = None) -> Card | None:
 
 def likeness(image: Image, corners: Points) -> float:
     """The mean correlation with the reference's opponent colours, the worst patches left out."""
-    colours = opponent_colours(np.median(patch_pixels(cut_out(image, corners)), axis=1))
+    colours = opponent_colours(patch_colours(cut_out(image, corners)))
     reference = _REFERENCE
     for _ in range(HIDDEN_PATCHES // 2):
         misfit = np.square(_standardised(colours) - _standardised(reference)).sum(axis=1)

@@ -66,6 +66,14 @@ def patch_pixels(card: NDArray[np.float32]) -> NDArray[np.float32]:
     return cores.transpose(0, 2, 1, 3, 4).reshape(ROWS * COLUMNS, -1, 3)
 
 
+def patch_colours(card: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Each patch's median colour, of as much of it as is in the image; black if none is."""
+    pixels = patch_pixels(card)
+    outside = np.count_nonzero(pixels.max(axis=2) == 0, axis=1)
+    middle = np.minimum((outside + pixels.shape[1]) // 2, pixels.shape[1] - 1)
+    return np.sort(pixels, axis=1)[np.arange(len(pixels)), middle]
+
+
 def align(image: Image, corners: Points, *, rough: bool) -> Points | None:
     """Better corners, or None if the grid folds up on the way.
 
@@ -74,7 +82,7 @@ def align(image: Image, corners: Points, *, rough: bool) -> Points | None:
     """
     for blur in _ROUGH_STEPS if rough else _FINE_STEPS:
         card = cut_out(image, corners)
-        colours = np.median(patch_pixels(card), axis=1)
+        colours = patch_colours(card)
         shown, uncovered = _from_reference(colours)
         # Pure black is beyond the photo's edge, which is no more a patch's border than a leaf's edge is.
         seen = card.any(axis=2) & _spread(uncovered)[..., 0]
@@ -93,9 +101,9 @@ def align(image: Image, corners: Points, *, rough: bool) -> Points | None:
 def misfit(image: Image, corners: Points) -> float:
     """0 if the place looks like 24 flat patches with their borders on the grid, up to 1 if not at all."""
     card = cut_out(image, corners)
-    colours, seen = np.median(patch_pixels(card), axis=1), card.max(axis=2) > 0
+    colours, seen = patch_colours(card), card.max(axis=2) > 0
     squares = np.square(_paint(card, colours, seen) - card).sum(axis=2) / (colours.var(axis=0).sum() + 1)
-    return float(np.minimum(squares, 1).ravel()[_INSIDE].mean())
+    return float(np.minimum(squares, seen).ravel()[_INSIDE].mean())
 
 
 def _from_reference(colours: NDArray[np.float32]) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:

@@ -15,7 +15,7 @@ RIM = 0.8
 at least 1 away, and so is a reflection in a wall that the tray touches."""
 CLEAR_MARGIN = 0.15
 """A code on the rim between two trays must be this many pitches nearer to one of them."""
-IN_CELL = 0.3
+IN_CELL = 0.38
 """A label this near to a cell's centre, in pitches, takes the place of a pot."""
 _CELL_REACH = 0.75
 """Pitches searched on each side of a corner cell's centre."""

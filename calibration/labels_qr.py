@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from types import ModuleType
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -18,22 +19,39 @@ MAX_LABEL_LENGTH = 80
 
 Grey = NDArray[np.uint8]
 
-# (enlargement, blur in px, thicken the ink). Blur evens out speckled print; enlarging helps below 3 px a
-# module; thickening undoes the bloom of overexposed paper.
-_QUICK_VIEWS = ((1.0, 0.0, False), (1.0, 0.8, False))
-_FURTHER_VIEWS = (
-    (0.6, 0.8, False),
-    (1.0, 0.8, True),
-    (1.5, 0.0, False),
-    (2.0, 0.8, False),
-    (1.5, 0.0, True),
-    (3.0, 0.8, False),
-    (3.0, 0.0, True),
-    (0.35, 1.5, False),
+
+class _View(NamedTuple):
+    """A way to prepare a picture. Each makes some codes readable and others not."""
+
+    enlargement: float = 1
+    """Helps below 3 px a module."""
+    blur: float = 0
+    """In pixels. Evens out speckled print."""
+    darken: bool = False
+    """Brings back ink that is faded or shiny."""
+    thicken: bool = False
+    """Undoes the bloom of overexposed paper."""
+
+
+_QUICK_VIEWS = (_View(), _View(blur=0.8, darken=True))
+_SCAN_VIEWS = (*_QUICK_VIEWS, _View(0.5, 0.8), _View(0.7, 0.8, thicken=True))
+"""Cheap enough for a whole tray or photo."""
+_CLOSE_VIEWS = (
+    *_SCAN_VIEWS,
+    _View(1, 1.3),
+    _View(0.7, darken=True),
+    _View(0.35, 1.5),
+    _View(1.5),
+    _View(1.5, 1.3),
+    _View(1.5, darken=True),
+    _View(1.5, thicken=True),
+    _View(2, 0.8),
+    _View(3, 0.8),
+    _View(3, darken=True),
+    _View(3, thicken=True),
 )
-_SCANNED_VIEWS = 2
-"""Of the further views, those cheap enough for a whole tray or photo."""
-_ZBAR_VIEWS = ((1.0, 0.8, True), (1.5, 0.0, False))
+_ZBAR_VIEWS = (_View(blur=0.8, thicken=True), _View(darken=True), _View(1.5))
+_INK_POWER = 3
 _LARGEST_VIEW_PX = 1000
 """A code that fills much of so large a crop gains nothing from enlarging."""
 _MOST_RETRIES = 32
@@ -60,7 +78,7 @@ def find_codes(image: Image) -> list[Code]:
 def scan(image: Image, region: Points, *, quick: bool = False) -> list[Code]:
     """The codes in the bounding box of `region`. Those seen but not decoded get a close look."""
     grey, origin = _crop(image, region)
-    views = _QUICK_VIEWS if quick else _QUICK_VIEWS + _FURTHER_VIEWS[:_SCANNED_VIEWS]
+    views = _QUICK_VIEWS if quick else _SCAN_VIEWS
     seen = [found for view in views for found in _zxing(grey, view)]
     codes = _distinct(grey, origin, seen)
     failed = _apart([corners + origin for text, corners in seen if text is None])
@@ -78,9 +96,9 @@ def scan(image: Image, region: Points, *, quick: bool = False) -> list[Code]:
 def look_closely(image: Image, region: Points) -> list[Code]:
     """The codes that the first successful view of a small region shows."""
     grey, origin = _crop(image, region)
-    for reader, views in ((_zxing, _QUICK_VIEWS + _FURTHER_VIEWS), (_zbar, _ZBAR_VIEWS)):
+    for reader, views in ((_zxing, _CLOSE_VIEWS), (_zbar, _ZBAR_VIEWS)):
         for view in views:
-            if view[0] <= 1 or view[0] * max(grey.shape) <= _LARGEST_VIEW_PX:
+            if view.enlargement <= 1 or view.enlargement * max(grey.shape) <= _LARGEST_VIEW_PX:
                 seen = [(text, corners) for text, corners in reader(grey, view) if text is not None]
                 if seen:
                     return _distinct(grey, origin, seen)
@@ -101,7 +119,11 @@ def _crop(image: Image, region: Points) -> tuple[Grey, Points]:
     return grey, np.array([left, top], dtype=np.float64)
 
 
-def _viewed(grey: Grey, enlargement: float, blur: float, thicken: bool) -> Grey:
+def _viewed(grey: Grey, view: _View) -> Grey:
+    enlargement, blur, darken, thicken = view
+    if darken:
+        paper = max(1.0, float(grey.max()))
+        grey = cv2.LUT(grey, np.uint8(255 * np.minimum(np.arange(256) / paper, 1) ** _INK_POWER))
     if blur:
         grey = cv2.GaussianBlur(grey, (0, 0), blur)
     if enlargement != 1:
@@ -109,11 +131,11 @@ def _viewed(grey: Grey, enlargement: float, blur: float, thicken: bool) -> Grey:
     return cv2.erode(grey, np.ones((2, 2), np.uint8)) if thicken else grey
 
 
-def _zxing(grey: Grey, view: tuple[float, float, bool]) -> Iterator[tuple[str | None, Points]]:
+def _zxing(grey: Grey, view: _View) -> Iterator[tuple[str | None, Points]]:
     """Text and corners of each code; no text where one was seen but not decoded."""
     if min(grey.shape) < 21:
         return
-    picture = _viewed(grey, *view)
+    picture = _viewed(grey, view)
     for binarizer in (zxingcpp.Binarizer.GlobalHistogram, zxingcpp.Binarizer.LocalAverage):
         for code in zxingcpp.read_barcodes(
             picture,
@@ -129,7 +151,7 @@ def _zxing(grey: Grey, view: tuple[float, float, bool]) -> Iterator[tuple[str | 
             corners = [
                 (point.x, point.y) for point in (at.top_left, at.top_right, at.bottom_right, at.bottom_left)
             ]
-            yield code.text if code.valid else None, np.array(corners) / view[0] - 0.5
+            yield code.text if code.valid else None, np.array(corners) / view.enlargement - 0.5
 
 
 @cache
@@ -142,13 +164,13 @@ def _pyzbar() -> ModuleType | None:
     return module
 
 
-def _zbar(grey: Grey, view: tuple[float, float, bool]) -> Iterator[tuple[str | None, Points]]:
+def _zbar(grey: Grey, view: _View) -> Iterator[tuple[str | None, Points]]:
     if min(grey.shape) < 21 or (pyzbar := _pyzbar()) is None:
         return
-    for code in pyzbar.decode(_viewed(grey, *view), [pyzbar.ZBarSymbol.QRCODE]):
+    for code in pyzbar.decode(_viewed(grey, view), [pyzbar.ZBarSymbol.QRCODE]):
         # libzbar guesses the encoding of other text, and would give one tray a second name.
         if code.data.isascii() and len(code.polygon) == 4:
-            yield code.data.decode(), np.array(code.polygon) / view[0] - 0.5
+            yield code.data.decode(), np.array(code.polygon) / view.enlargement - 0.5
 
 
 def _distinct(grey: Grey, origin: Points, seen: Sequence[tuple[str | None, Points]]) -> list[Code]:

@@ -126,6 +126,10 @@ def test_real_cards_of_each_model_are_found(name):
     assert find_card(photo(f"cards/{name}")) is not None
 
 
+def test_a_real_overexposed_card_cut_by_the_edge_is_found():
+    assert find_card(photo("tray-crops/Tray_06*")).centre == pytest.approx((105, 1214), abs=5)
+
+
 @pytest.mark.parametrize("pattern", ["chamber-small/*09_29*", "tray-crops/Tray_03*", "other-rigs/E7*"])
 def test_no_card_is_found_in_real_photos_without_one(pattern):
     assert find_card(photo(pattern)) is None

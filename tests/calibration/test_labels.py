@@ -96,6 +96,14 @@ def test_a_label_too_small_to_read_is_still_placed(plane):
     assert read(small, (LEFT / 5, RIGHT / 5), PITCH / 5) == [(None, (2, 0)), None]
 
 
+def test_faded_shiny_ink_is_read(plane):
+    draw_code(plane, "CH36L-T04-BVZ0073", LEFT[0, 1], SIDE)
+    window = plane[170:290, 310:430]
+    shine = 195 * np.sin(np.indices((120, 120)).sum(axis=0) / 7) ** 2
+    window[2:-2, 2:-2] = np.maximum(window, 0.85 * shine[..., None])[2:-2, 2:-2]
+    assert read(plane)[0] == ("CH36L-T04-BVZ0073", (0, 1))
+
+
 def test_a_lid_a_tag_a_card_and_a_white_pot_are_no_labels(plane):
     draw_disc(plane, LEFT[0, 0], 0.4 * PITCH, (215, 215, 220))
     cv2.rectangle(
@@ -160,6 +168,13 @@ def test_every_real_label_is_read_even_without_libzbar(name, monkeypatch):
     monkeypatch.setattr(labels_qr, "_pyzbar", lambda: None)
     labels, trays = read_real(f"chamber-18mp/{name}")
     assert labels == [(tray["label"], (0, 3)) for tray in trays]
+
+
+def test_a_faded_real_label_is_read_however_the_plane_is_resampled():
+    cell = photo("chamber-18mp/*10_27*")[1690:2290, 4632:5184]
+    for angle, scale in np.random.default_rng(0).normal((0, 1), (2, 0.08), (12, 2)):
+        plane = cv2.warpAffine(cell, cv2.getRotationMatrix2D((290, 300), angle, scale), (600, 600))
+        assert read(plane, [np.array([[(290.0, 300.0)]])], 288 * scale) == [("CH36L-T04-BVZ0073", (0, 0))]
 
 
 @pytest.mark.parametrize("name", ["BVZ0039*", "BVZ0071*", "*09_29*", "*09_30*", "*10_21*", "*11_05*"])
