@@ -31,6 +31,8 @@ class Sighting(NamedTuple):
     day: str
     age: float
     """Days before the newest photo."""
+    cell_px: float
+    """The area of a pot's cell."""
     holds: str
     area_px: int
     plant_count: int
@@ -96,6 +98,9 @@ def recent_pots(chamber: Chamber, photos: Sequence[sqlite3.Row]) -> list[Pot]:
     for index in sorted({min(index, len(photos) - 1) for index in POT_PHOTOS} if photos else ()):
         photo = photos[index]
         age = days_between(photo["time"], photos[0]["time"])
+        cell_px = chamber.value(
+            "SELECT pitch_px * pitch_px FROM analyses WHERE id = ?", [photo["analysis_id"]]
+        )
         rows = chamber.connection.execute(
             "SELECT experiment, tray_id, cell, holds, area_px, plant_count, leaf_count, senescent_fraction, "
             "purple_fraction, flags, measurement_id FROM observations "
@@ -107,7 +112,7 @@ def recent_pots(chamber: Chamber, photos: Sequence[sqlite3.Row]) -> list[Pot]:
                 pots[tray_id, cell] = _pot(chamber, measurement_id) if experiment else None
             pot = pots[tray_id, cell]
             if pot and pot.experiment == experiment and holds in ("plant", "empty"):
-                pot.seen.append(Sighting(photo["day"], age, holds, *traits))
+                pot.seen.append(Sighting(photo["day"], age, cell_px, holds, *traits))
     found = [pot for pot in pots.values() if pot]
     _add_events(chamber, found)
     return found

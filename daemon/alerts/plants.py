@@ -16,6 +16,8 @@ from chamberctl.daemon.alerts.peers import Comparison, compare, peer_groups
 
 MIN_AREA_PX = 100
 """Below this, a pixel's worth of outline is as much as a day's growth."""
+SPECK_SIZE = 0.003
+"""Of a cell's area. Moss or a crumb of perlite this small passes for a seedling on some days."""
 OUTLIER_SDS = 4.0
 """With 160 plants for six weeks, chance alone passes 3 SD about ten times and 4 SD almost never."""
 STALLED_SHARE, RECOVERED_SHARE = 0.35, 0.6
@@ -35,7 +37,8 @@ COLOURS = {
     "yellowing": ("senescent_fraction", "yellow or brown", "Check its water, feed and roots."),
     "purpling": ("purple_fraction", "purple", "Check for cold, strong light, drought or lack of phosphate."),
 }
-KINDS = ("gone", "not_germinated", "shrinking", "stalled", *COLOURS)
+HEALTH_KINDS = ("shrinking", "stalled", *COLOURS)
+KINDS = ("gone", "not_germinated", *HEALTH_KINDS)
 
 
 def alert_id(kind: str, tray: str, cell: str) -> str:
@@ -53,7 +56,15 @@ def plant_alerts(pots: Sequence[Pot], active: Collection[str]) -> tuple[list[Ale
         *_not_growing(today, active),
         *(alert for kind in COLOURS for alert in _discoloured(today, kind, active)),
     ]
-    return alerts, {alert_id(kind, pot.tray, pot.cell) for pot in unjudged for kind in KINDS}
+    tiny = [
+        pot for pot in today if any(_size(s) > SPECK_SIZE and s.area_px < MIN_AREA_PX for s in pot.seen[:3])
+    ]
+    return alerts, {
+        alert_id(kind, pot.tray, pot.cell)
+        for group, kinds in ((unjudged, KINDS), ([pot for pot in tiny if not _empty_days(pot)], HEALTH_KINDS))
+        for pot in group
+        for kind in kinds
+    }
 
 
 def _alert(kind: str, pot: Pot, what: str, advice: str, event: str = "excluded") -> Alert:
@@ -72,18 +83,24 @@ def _empty_days(pot: Pot) -> int:
     return len(list(takewhile(lambda sighting: sighting.holds == "empty", pot.seen)))
 
 
+def _size(sighting: Sighting) -> float:
+    return (sighting.area_px or 0) / sighting.cell_px
+
+
 def _had_plant(pot: Pot) -> bool:
-    """One speck of green on one day was not a plant."""
-    areas = [sighting.area_px for sighting in pot.seen if sighting.holds == "plant"]
-    return len(areas) > 1 or any(area >= MIN_AREA_PX for area in areas)
+    sizes = [size for size in map(_size, pot.seen) if size > SPECK_SIZE]
+    return len(sizes) > 1 or any(size > 2 * SPECK_SIZE for size in sizes)
+
+
+def _still_bare(kind: str, pot: Pot, active: Collection[str]) -> bool:
+    return _is_active(kind, pot, active) and _size(pot.seen[0]) <= SPECK_SIZE
 
 
 def _gone(pots: Sequence[Pot], active: Collection[str]) -> Iterator[Alert]:
     for pot in pots:
-        if _empty_days(pot) > 1 and (_had_plant(pot) or _is_active("gone", pot, active)):
-            yield _alert(
-                "gone", pot, "is gone from its pot", "Was it harvested, eaten or buried?", "harvested"
-            )
+        if (_empty_days(pot) > 1 and _had_plant(pot)) or _still_bare("gone", pot, active):
+            advice = "Was it harvested, eaten or buried?"
+            yield _alert("gone", pot, "is gone from its pot", advice, "harvested")
 
 
 def _not_germinated(pots: Sequence[Pot], active: Collection[str]) -> Iterator[Alert]:
@@ -94,10 +111,12 @@ def _not_germinated(pots: Sequence[Pot], active: Collection[str]) -> Iterator[Al
         if sum(map(_is_established, peers)) * 2 > len(peers):
             behind.update(members)
     for pot in sown:
-        if _empty_days(pot) < 2 or _had_plant(pot) or _is_active("gone", pot, active):
+        if _had_plant(pot) or _is_active("gone", pot, active):
             continue
         overdue = pot.sown_on and days_between(pot.sown_on, pot.seen[0].day) >= GERMINATION_DAYS
-        if pot in behind or overdue or _is_active("not_germinated", pot, active):
+        if (_empty_days(pot) > 1 and (pot in behind or overdue)) or _still_bare(
+            "not_germinated", pot, active
+        ):
             yield _alert("not_germinated", pot, "has not germinated", "Sow or transplant another.")
 
 
@@ -135,7 +154,7 @@ def _not_growing(pots: Sequence[Pot], active: Collection[str]) -> Iterator[Alert
         # A rosette that bolts, meets its neighbours or leaves the photo stops gaining visible area.
         stands_out = not flags & {"bolting", "clipped"} and -rate.excess > OUTLIER_SDS * rate.spread
         peak = max(sighting.area_px for sighting in past)
-        limit = SHRUNK**2 if "touching" in flags else SHRUNK
+        limit = min(SHRUNK**2 if "touching" in flags else SHRUNK, 1 - 3 / math.sqrt(peak))  # Outline noise.
         shrinks = past[0].area_px < limit * peak and past[1].area_px < peak and steps[0][pot].value < RESTING
         stalls = rate.typical >= GROWING and rate.value < STALLED_SHARE * rate.typical
         stalls &= "touching" not in flags and all(

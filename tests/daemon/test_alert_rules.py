@@ -261,3 +261,12 @@ def test_lights_left_off_for_a_new_experiment_are_reported(chamber):
 
 def test_a_chamber_that_has_never_been_lit_is_reported_by_day_and_not_by_night(chamber):
     assert run(chamber, [-0.4, 0], lambda day: add_black_photo(chamber, day)) == [(0, "+lights_off")]
+
+
+def test_specks_that_come_and_go_in_a_bare_pot_do_not_make_its_alert_flap(chamber):
+    def pot(tray, cell, day):
+        if tray == TRAY and (cell == "A1" or (cell == "B2" and day >= 3)):
+            return healthy(tray, cell, day, area_px=14) if day in (6, 7, 10) else "empty"
+        return healthy(tray, cell, day)
+
+    assert grow(chamber, pot) == [(1, f"+not_germinated-{TRAY}-A1"), (4, f"+gone-{TRAY}-B2")]

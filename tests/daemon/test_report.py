@@ -98,7 +98,6 @@ def test_the_report_leads_from_an_alert_to_its_plant(chamber, open_report):
     expect(page.locator("#classes")).to_contain_text("Line-A80%")
     centre = "canvas => [...canvas.getContext('2d').getImageData(94, 94, 20, 20).data]"
     first, last = page.locator("#filmstrip canvas").first, page.locator("#filmstrip canvas").last
-    last.scroll_into_view_if_needed()
     for canvas in (first, last):
         expect(canvas).to_have_class("drawn")
     assert max(first.evaluate(centre)[1::4]) > 100 > max(last.evaluate(centre)[1::4])

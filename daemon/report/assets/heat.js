@@ -62,6 +62,7 @@ function drawHeat() {
     const title = svg("text", { x: middle, y: y - 0.16 * pitch, "font-size": pitch / 4.2, "font-weight": 600 }, name);
     drawing.append(svg("g", { transform: `translate(${middle} ${bottom}) scale(${shrink}) translate(${-middle} ${-bottom})` }, title, ...marks));
   }
+  drawing.style.maxWidth = `${(70 * box.width) / pitch}px`;
   drawing.classList.toggle("wide", box.width > 10 * pitch);
   $("heat").replaceChildren(drawing);
   $("heat-low").textContent = percent(-span);

@@ -2,14 +2,7 @@
 
 const THUMBNAIL_PX = 208;
 const CROP_PITCHES = 1.25;
-
-// Thumbnails are cut from the chamber photos, each when it scrolls into view.
-const thumbnails = new IntersectionObserver((entries) => {
-  for (const { target } of entries.filter((entry) => entry.isIntersecting)) {
-    thumbnails.unobserve(target);
-    drawThumbnail(target, target.view);
-  }
-}, { rootMargin: "200px" });
+const FILMSTRIP_FRAMES = 12;
 
 function viewsOf(plant) {
   const photos = data.cameras.flatMap((camera) => camera.photos).filter((photo) => plant.days.includes(photo.day));
@@ -43,14 +36,22 @@ function drawPortrait(plant, view) {
   $("portrait-caption").textContent = `${data.days[photo.day]}: ${what}`;
 }
 
+// Evenly spaced days. The slider under the portrait reaches all the others.
 function drawFilmstrip(plant, views) {
-  thumbnails.disconnect();
-  $("filmstrip").replaceChildren(...views.map((view) => {
-    const canvas = Object.assign(html("canvas", { width: THUMBNAIL_PX, height: THUMBNAIL_PX }), { view });
-    thumbnails.observe(canvas);
-    return html("button", { type: "button", onclick: () => drawPortrait(plant, view) }, canvas, dayName(dayNumbers[view.photo.day]));
+  const show = (index) => {
+    $("plant-day").value = index;
+    drawPortrait(plant, views[index]);
+  };
+  const count = Math.min(views.length, FILMSTRIP_FRAMES);
+  $("filmstrip").replaceChildren(...Array.from({ length: count }, (_, frame) => {
+    const index = Math.round((frame * (views.length - 1)) / (count - 1 || 1));
+    const canvas = html("canvas", { width: THUMBNAIL_PX, height: THUMBNAIL_PX });
+    setTimeout(() => canvas.isConnected && drawThumbnail(canvas, views[index]));
+    return html("button", { type: "button", onclick: () => show(index) }, canvas, dayName(dayNumbers[views[index].photo.day]));
   }));
-  $("filmstrip").scrollLeft = $("filmstrip").scrollWidth;
+  Object.assign($("plant-day"), { max: views.length - 1, hidden: views.length < 2, oninput: () => show(Number($("plant-day").value)) });
+  const lastSeen = views.findLastIndex((view) => view.pot.holds === "plant");
+  show(lastSeen < 0 ? views.length - 1 : lastSeen);
 }
 
 function drawFacts(plant) {
@@ -101,9 +102,7 @@ function showPlant(plant) {
   $("plants").hidden = !plant;
   if (!plant) return;
   $("plant").value = plant.id;
-  const views = viewsOf(plant);
-  drawPortrait(plant, views.findLast((view) => view.pot.holds === "plant") ?? views.at(-1));
-  drawFilmstrip(plant, views);
+  drawFilmstrip(plant, viewsOf(plant));
   drawFacts(plant);
   const peers = peersOf(plant);
   const specs = [AREA, "leaf_count"].map((trait) => [data.charted[trait], [
