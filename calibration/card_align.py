@@ -71,7 +71,7 @@ def patch_colours(card: NDArray[np.float32]) -> NDArray[np.float32]:
     pixels = patch_pixels(card)
     outside = np.count_nonzero(pixels.max(axis=2) == 0, axis=1)
     middle = np.minimum((outside + pixels.shape[1]) // 2, pixels.shape[1] - 1)
-    return np.sort(pixels, axis=1)[np.arange(len(pixels)), middle]
+    return np.asarray(np.sort(pixels, axis=1)[np.arange(len(pixels)), middle])
 
 
 def align(image: Image, corners: Points, *, rough: bool) -> Points | None:
