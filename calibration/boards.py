@@ -135,7 +135,7 @@ def _chessboard_corners(grey: Image, board: tuple[int, int]) -> Corners | None:
 
 
 def _charuco_corners(grey: Image, counts: tuple[int, int]) -> Corners | None:
-    """Try the dictionary that reads most markers, with each reading of `counts`, in both of OpenCV's layouts."""
+    """Try the dictionary that reads most markers, each meaning of `counts`, and OpenCV's two layouts."""
     readings = []
     for name in DICTIONARIES:
         dictionary = cv2.aruco.getPredefinedDictionary(getattr(cv2.aruco, f"DICT_{name}"))

@@ -18,7 +18,7 @@ from chamberctl.calibration.lattice_evidence import (
     sample,
     summit,
 )
-from chamberctl.calibration.lattice_extent import painted, seams, stray_labels
+from chamberctl.calibration.lattice_extent import painted, seams, stray_labels, wrong_size
 from chamberctl.calibration.lattice_packing import (
     Layout,
     Placing,
@@ -36,9 +36,6 @@ CLEAR_POT = 0.45
 
 FAINTEST_TRAY = 0.15
 """Mean general evidence of the faintest tray."""
-
-BLANK_LINE = 0.2
-"""Mean evidence of a line of cells with no pots in it. Under closed canopy it is still twice this."""
 
 MOST_HIDDEN = 0.5
 """Share of a tray's pots that may show no middle of their own."""
@@ -107,6 +104,7 @@ class Places:
     def __init__(self, cues: Cues, evidence: Evidence, layouts: Sequence[Layout]) -> None:
         usual = layouts[0]
         self.cues = cues
+        self.seen = cues.seen.astype(np.float32)
         self.side = np.sqrt(usual.across * usual.down)
         self.evidence: dict[Layout, Evidence] = {}
         self.options: list[Placing] = []
@@ -120,7 +118,8 @@ class Places:
             if options:
                 middles, turns = np.array([(option.middle, option.turn) for option in options]).T
                 centres = as_points(middles[:, None, None] + turns[:, None, None] * layout.offsets())
-                shown = sample(cues.seen.astype(np.float32), centres).min(axis=(1, 2)) > 0.1
+                # Leniently: a tray at the frame's edge is judged again once it has settled.
+                shown = sample(self.seen, centres).min(axis=(1, 2)) > 0.1
                 self.options += options
                 whole.extend(shown)
                 standing = self.side * (TRAY_COST + CUT_COST * ~shown + TURN_COST * (layout != usual))
@@ -134,11 +133,9 @@ class Places:
             return None
         near = self._near(expected, 2 * IN_PLACE)
         chosen = [index for index in pack_greedily(self._covered, self.gains) if self.whole[index]]
-        if (
-            not chosen
-            or not near[chosen].any(axis=1).all()
-            or any(near.any(axis=0) > near[chosen].any(axis=0))
-        ):
+        all_expected = near[chosen].any(axis=1).all()
+        passed_over = near.any(axis=0) & ~near[chosen].any(axis=0)
+        if not chosen or not all_expected or passed_over.any():
             return None
         return self._settled(chosen, [False] * len(chosen))
 
@@ -149,32 +146,35 @@ class Places:
         rivals = rivalries(self._covered)
         stayed = self._near(expected, IN_PLACE).any(axis=1)
         gains = self.gains + self.side * EXPECTED_GAIN * stayed
-        chosen = [index for index in pack(rivals, gains) if self.whole[index]]
+        packed = pack(rivals, gains)
+        chosen = [index for index in packed if self.whole[index]]
         same = self._near([self.options[index].centres for index in chosen], 2 * IN_PLACE).any(axis=1)
         second = pack(rivals, gains - self.side * SURE_MARGIN * same)
-        usurped = self._covered[[index for index in second if self.whole[index] and not same[index]]].any(
-            axis=0
-        )
-        doubts = [
-            (self._covered[i] & usurped).any() or (not stayed[i] and self._overhangs(i)) for i in chosen
-        ]
+        usurpers = [index for index in second if self.whole[index] and not same[index]]
+        usurped = self._covered[usurpers].any(axis=0)
+        pots = np.array([self.options[index].centres.reshape(-1, 2) for index in packed]).reshape(-1, 2)
+        doubts = []
+        for index in chosen:
+            option = self.options[index]
+            odd = not stayed[index] and wrong_size(
+                self.cues, self.evidence[option.layout].blended, option.centres, pots
+            )
+            doubts.append(odd or (self._covered[index] & usurped).any())
         return self._settled(chosen, doubts)
+
+    def hold(self, centres: Points) -> Found:
+        """The tray at these centres, whatever else would fit."""
+        layout = next(layout for layout in self.evidence if layout.across == centres.shape[1])
+        return settle(Placing.through(layout, as_complex(centres)), self.evidence[layout])
 
     def _settled(self, chosen: Sequence[int], doubts: Sequence[bool]) -> list[Found]:
         found = []
         for index, doubt in zip(chosen, doubts, strict=True):
             tray = settle(self.options[index], self.evidence[self.options[index].layout])
-            if tray.convincing and not painted(self.cues, tray.placing.centres[None])[0]:
+            centres = tray.placing.centres
+            if tray.convincing and sample(self.seen, centres).min() > 0.5 and not painted(self.cues, centres):
                 found.append(replace(tray, doubtful=bool(doubt)))
         return found
-
-    def _overhangs(self, index: int) -> bool:
-        """Whether an outer row or column shows no pots, as when the tray is smaller than stated."""
-        option = self.options[index]
-        cells = np.tanh(sample(self.evidence[option.layout].blended, option.centres))
-        return bool(
-            min(line.mean() for line in (cells[0], cells[-1], cells[:, 0], cells[:, -1])) < BLANK_LINE
-        )
 
     @cached_property
     def _covered(self) -> NDArray[np.bool_]:

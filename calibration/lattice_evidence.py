@@ -13,8 +13,8 @@ Cell = tuple[float, float]
 FAINTEST_POT = 0.1
 """General evidence below this is found on any textured surface."""
 
-RIM_FROM = 0.32
-"""Pitches from a pot's middle beyond which lies its rim, and no young plant."""
+RIM_AT, RIM_REACH = 0.39, 0.085
+"""In pitches from a pot's middle: a band beyond young plants and short of the next pot."""
 
 NEIGHBOUR_SLACK = 0.25
 """How far, in pitches, the next pot may be from where the lattice puts it."""
@@ -44,7 +44,10 @@ def summit(values: Map, x: NDArray[np.intp], y: NDArray[np.intp]) -> Points:
 
 
 def general_evidence(cues: Cues, cell: Cell) -> Map:
-    """On any rig, a rim or a lid's edge runs round a pot, and green leaves spread from its middle."""
+    """On any rig, a rim or a lid's edge runs round a pot, and green leaves spread from its middle.
+
+    Lengths are in pitches. The weights put plain rims, lids and rosettes each at about 0.5.
+    """
     x, y = _offsets(cell)
     radius = np.hypot(x, y) + 1e-6
     cos2, sin2 = (x * x - y * y) / radius**2, 2 * x * y / radius**2
@@ -73,9 +76,9 @@ def neighbours(points: Points, cell: Cell) -> tuple[NDArray[np.intp], NDArray[np
     return first, second, axis
 
 
-def likely_pots(evidence: Map, cell: Cell) -> Points:
+def likely_pots(evidence: Map, cell: Cell, lowest: float = FAINTEST_POT) -> Points:
     """Peaks of evidence with a neighbour both in their row and in their column."""
-    points = peaks(evidence, FAINTEST_POT, round(0.35 * min(cell)))
+    points = peaks(evidence, lowest, round(0.35 * min(cell)))
     first, second, axis = neighbours(points, cell)
     linked = np.zeros((2, len(points)), bool)
     linked[axis, first] = linked[axis, second] = True
@@ -85,11 +88,13 @@ def likely_pots(evidence: Map, cell: Cell) -> Points:
 def learnt_evidence(cues: Cues, cell: Cell, pots: Points, rims_only: bool = False) -> Map:
     """Likeness to the mean of this photo's own pots, made symmetric so that its middle stays put."""
     x, y = _offsets(cell)
-    inside = _window(x, y) * (np.maximum(abs(x), abs(y)) > RIM_FROM if rims_only else 1)
+    inside = _window(x, y)
+    if rims_only:
+        inside *= abs(np.maximum(abs(x), abs(y)) - RIM_AT) < RIM_REACH
     patches = pots[:, None, None] + np.stack([x * cell[0], y * cell[1]], axis=-1)
     where = patches.reshape(len(pots), -1, 2).astype(np.float32)
     total, energy = np.zeros_like(cues.light), 1e-6
-    for cue in (cues.texture, cues.upright, cues.slanted) if rims_only else cues.maps:
+    for cue in (cues.upright, cues.slanted) if rims_only else cues.maps:
         mean = cv2.remap(cue, where, None, cv2.INTER_LINEAR).mean(axis=0).reshape(x.shape)
         mirror = -1 if cue is cues.slanted else 1
         mean = (mean + mirror * (mean[::-1] + mean[:, ::-1]) + mean[::-1, ::-1]) / 4

@@ -45,7 +45,7 @@ class Level:
 
 
 def carried(geometry: Geometry, affine: Points, size: tuple[int, int]) -> Geometry:
-    """The geometry of a picture made from this one's plane by a 2x3 matrix, with FINE * PITCH pixels a pot."""
+    """The geometry of a picture with FINE * PITCH pixels a pot, made from this plane by a 2x3 matrix."""
     homography = np.vstack([affine, [0, 0, 1]]) @ np.reshape(geometry.homography, (3, 3))
     return replace(
         geometry, plane_size=size, pitch_px=FINE * PITCH, homography=tuple(homography.ravel().tolist())

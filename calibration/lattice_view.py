@@ -135,6 +135,7 @@ def fit_to_trays(view: View, trays: Sequence[Points], turned: Sequence[bool], le
     """
     known = [~np.isnan(tray[..., 0]) for tray in trays]
     pixels = np.concatenate([tray[mask] for tray, mask in zip(trays, known, strict=True)])
+    single_lines = min(trays[0].shape[:2]) == 1
     ends = np.cumsum([mask.sum() for mask in known])[:-1]
 
     def misfit(trial: View) -> NDArray[np.complex128]:
@@ -142,7 +143,7 @@ def fit_to_trays(view: View, trays: Sequence[Points], turned: Sequence[bool], le
         for found, mask, turn in zip(
             np.split(as_complex(trial.to_floor(pixels)), ends), known, turned, strict=True
         ):
-            cell = unit_cell(1 / trial.aspect if turn else trial.aspect)
+            cell = unit_cell(1.0 if single_lines else 1 / trial.aspect if turn else trial.aspect)
             model = Layout(mask.shape[1], mask.shape[0], cell).offsets()[mask]
             model, centred = model - model.mean(), found - found.mean()
             factor = np.vdot(model, centred) / np.vdot(model, model)

@@ -24,7 +24,7 @@ FULL_FRAME_DIAGONAL_MM = 43.27
 
 
 def lens_from_coefficients(values: Sequence[float], size: tuple[int, int]) -> Lens:
-    """`values` are fx, fy, cx, cy in pixels of a photo of `size`, then k1, k2, p1, p2, k3... as far as known."""
+    """`values` are fx, fy, cx, cy in pixels of a photo of `size`, then k1, k2, p1, p2... as far as known."""
     if len(values) < 5:
         raise ChamberError(
             f"A lens needs at least five numbers, not {len(values)}. Give fx,fy,cx,cy,k1 and then any of "
@@ -40,7 +40,7 @@ def lens_from_yaml(text: str, size: tuple[int, int]) -> Lens:
     import yaml
 
     try:
-        # OpenCV's "%YAML:1.0" is not YAML. The base loader builds only strings, lists and maps, whatever the tags.
+        # OpenCV's "%YAML:1.0" is not YAML. The base loader ignores tags and builds no objects.
         data = dict(yaml.load(text.replace("%YAML:", "#"), yaml.BaseLoader))
         matrix, distortion = (
             next((_numbers(data[key]) for key in keys if key in data), [])
@@ -103,7 +103,7 @@ def lens_from_exif(exif: Exif, size: tuple[int, int]) -> Lens | None:
     ideal = Lens.ideal(size)
     focal = focal_mm * cameras[0].crop_factor * hypot(*size) / FULL_FRAME_DIAGONAL_MM
 
-    # Fit OpenCV's polynomial to lensfun's along the diagonal, with a free scale that goes into the focal length.
+    # Fit OpenCV's polynomial to lensfun's along the diagonal; a free scale goes into the focal length.
     straight = np.linspace(ideal.centre, (0, 0), 40)[1:]
     bent = np.array([modifier.apply_geometry_distortion(x, y, 1, 1)[0, 0] for x, y in straight])
     before, after = (np.linalg.norm(points - ideal.centre, axis=1) / focal for points in (straight, bent))

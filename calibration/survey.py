@@ -8,7 +8,7 @@ import numpy as np
 from chamberctl.calibration.arrays import Image, Points
 from chamberctl.calibration.card import find_card
 from chamberctl.calibration.geometry import Geometry
-from chamberctl.calibration.lattice import FAINTEST_TRAY, Found, Places, settle, weigh
+from chamberctl.calibration.lattice import CELL_COST, FAINTEST_TRAY, Found, Places, settle, weigh
 from chamberctl.calibration.lattice_cues import FINE, PITCH, shrink
 from chamberctl.calibration.lattice_evidence import learnt_evidence, likely_pots, neighbours
 from chamberctl.calibration.lattice_level import Level
@@ -18,6 +18,7 @@ from chamberctl.calibration.lattice_view import View, fit_to_neighbours, fit_to_
 from chamberctl.calibration.lens import Lens
 from chamberctl.calibration.survey_corners import from_corners
 from chamberctl.calibration.tray_pose import TrayPose, in_own_rows, reading_order
+from chamberctl.calibration.trays import locate_trays
 from chamberctl.models.errors import ChamberError
 
 MOST_POTS_ACROSS = 48
@@ -89,18 +90,26 @@ def survey(
 ) -> tuple[Geometry, list[TrayPose]]:
     """The plane, and in it every tray of `shape` (rows, columns) whose cell centres are all in the photo.
 
-    Without `lens`, or with a wrong one, distortion is fitted to the trays. `corners` takes the search's place: for each tray, the
-    centres of its four corner pots in photo pixels. `pitch_px` sets the plane's scale; by default it is the
-    photo's own, averaged over the trays.
+    Without `lens`, or with a wrong one, distortion is fitted to the trays. `corners` takes the search's
+    place: for each tray, the centres of its four corner pots in photo pixels, in any order. `pitch_px` sets
+    the plane's scale; by default it is the photo's own, averaged over the trays.
     """
     if min(shape) < 1 or max(shape) < 2:
         raise ChamberError(f"A {shape[0]}x{shape[1]} tray has no pitch. Give one with two pots or more.")
     result = _by_hand(photo, shape, lens, corners) if corners else _search(photo, shape, lens)
     own_pitch = float(np.mean([tray.pitch_px for tray in result.trays]))
     geometry = result.view.geometry(pitch_px or own_pitch, result.pots)
-    return geometry, reading_order(
+    poses = [
         replace(tray, centres=in_own_rows(geometry.to_plane(tray.centres), shape)) for tray in result.trays
-    )
+    ]
+    if corners:
+        found = locate_trays(geometry.rectify(photo), geometry, shape, [p for p in poses if not p.assumed])
+        poses = [replace(pose, assumed=not any(_confirms(other, pose) for other in found)) for pose in poses]
+    return geometry, reading_order(poses)
+
+
+def _confirms(found: TrayPose, given: TrayPose) -> bool:
+    return not found.doubtful and np.abs(found.centres - given.centres).max() < given.pitch_px / 2
 
 
 def _search(photo: Image, shape: tuple[int, int], lens: Lens | None) -> _Result:
@@ -148,7 +157,7 @@ def _follow(photo: Image, shape: tuple[int, int], lens: Lens | None, period: Per
     view, pots = View.guess((photo.shape[1], photo.shape[0]), lens, period), None
     for _ in range(LEVELLING_ROUNDS):
         level, cell = Level.of_photo(small, view.geometry(FINE * PITCH, pots)), unit_cell(view.aspect, PITCH)
-        points = likely_pots(weigh(level.cues, cell).blended * 0.3, cell)
+        points = likely_pots(weigh(level.cues, cell).blended, cell, CELL_COST)
         if len(points) < shape[0] * shape[1] / 3:
             return None
         first, second, axis = neighbours(points, cell)

@@ -24,14 +24,12 @@ def from_corners(
 ) -> tuple[View, list[Points]]:
     """The view that best suits the corners, and each tray's centres in the photo's rows and columns."""
     quads = [_ordered(np.asarray(tray, np.float64), number, size) for number, tray in enumerate(corners, 1)]
-    shapes = [
-        min((shape, shape[::-1]), key=lambda s, quad=quad: np.ptp(np.log(_steps(quad, s)))) for quad in quads
-    ]
+    shapes = [shape if _steps(q, shape).min() >= _steps(q, shape[::-1]).min() else shape[::-1] for q in quads]
     steps = np.array([_steps(quad, shown) for quad, shown in zip(quads, shapes, strict=True)])
     if steps.min() < SMALLEST_PITCH_PX / 2 or steps.max() > MOST_UNEVEN * steps.min():
         raise ChamberError(
             f"Those corners put the pots of a {shape[0]}x{shape[1]} tray from {steps.min():.0f} to "
-            f"{steps.max():.0f} px apart. Check the tray's shape, and give the centres of its four corner pots."
+            f"{steps.max():.0f} px apart. Check the tray's shape, and give its four corner pots' centres."
         )
     usual = max(shapes, key=shapes.count)
     first = shapes.index(usual)

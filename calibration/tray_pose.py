@@ -15,7 +15,8 @@ class TrayPose:
 
     `score` is the mean evidence for a pot at those centres, about 0 to 1. `doubtful` says that the photo
     fits another placing nearly as well, such as one a cell along, so the cells' names cannot be trusted.
-    `assumed` marks a tray that was placed by hand and that the search cannot see: it is taken not to move.
+    `assumed` marks a tray placed by hand where the search would not put it, so it is taken to stay there.
+    Its score is 0 if its pots cannot be made out at all.
     """
 
     centres: Points

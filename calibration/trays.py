@@ -1,7 +1,7 @@
 """Find the trays in each day's plane image, wherever they have been moved."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -40,16 +40,20 @@ def locate_trays(
 
     `expected` are the calibration's trays. They make the usual day quick, and settle what the photo cannot.
     """
-    pixels = [geometry.to_photo(as_shown(tray.centres)) for tray in expected]
-    sideways = sum(tray.shape[:2] != shape for tray in pixels) > len(pixels) / 2
+    sideways = sum(as_shown(tray.centres).shape[:2] != shape for tray in expected) > len(expected) / 2
     layouts = Layout(*(shape if sideways else shape[::-1]), unit_cell(geometry.aspect, PITCH)).both_ways()
+    trusted = [geometry.to_photo(as_shown(tray.centres)) for tray in expected if not tray.doubtful]
 
     def look(change: complex) -> _Look:
         level = _level(plane, geometry, change)
         places = Places(level.cues, weigh(level.cues, layouts[0].cell), layouts)
-        return _Look(change, level, places, [level.from_photo(tray) for tray in pixels])
+        return _Look(change, level, places, [level.from_photo(tray) for tray in trusted])
 
-    view = look(1)
+    def pose(view: _Look, tray: Found) -> TrayPose:
+        centres = geometry.to_plane(view.level.to_photo(tray.placing.centres))
+        return TrayPose(in_own_rows(centres, shape), tray.score, tray.doubtful)
+
+    view = unmoved = look(1)
     found = view.places.confirm(view.expected)
     if found is None or not _slight(_common_turn(found)):
         views = [view, *map(look, _changes_of_view(plane, geometry))]
@@ -57,25 +61,15 @@ def locate_trays(
         if not _slight(turn := _common_turn(found)):
             view = look(view.change * turn)
             found = view.places.solve(view.expected)
-    poses = [
-        TrayPose(
-            in_own_rows(geometry.to_plane(view.level.to_photo(tray.placing.centres)), shape),
-            tray.score,
-            tray.doubtful,
-        )
-        for tray in found
-    ]
-    unseen = [tray for tray in expected if tray.assumed]
-    return reading_order(
-        [
-            *unseen,
-            *(
-                pose
-                for pose in poses
-                if not any(overlap(pose.centres, tray.centres, geometry.pitch_px) for tray in unseen)
-            ),
-        ]
-    )
+    poses = [pose(view, tray) for tray in found]
+
+    # Where a person overruled the search, it is overruled every day, for as long as the tray is there.
+    for tray in (tray for tray in expected if tray.assumed):
+        held = unmoved.places.hold(unmoved.level.from_photo(geometry.to_photo(as_shown(tray.centres))))
+        if held.convincing or not tray.score:
+            poses = [other for other in poses if not overlap(other.centres, tray.centres, geometry.pitch_px)]
+            poses.append(replace(pose(unmoved, held), assumed=True) if held.convincing else tray)
+    return reading_order(poses)
 
 
 def _level(plane: Image, geometry: Geometry, change: complex) -> Level:
@@ -94,16 +88,12 @@ def _level(plane: Image, geometry: Geometry, change: complex) -> Level:
 
 def _changes_of_view(plane: Image, geometry: Geometry) -> list[complex]:
     """The zoom and roll that the strongest period suggests, unless they are slight."""
-    pitches = (geometry.pitch_px / GREATEST_ZOOM, geometry.pitch_px * GREATEST_ZOOM)
-    periods = [
-        period
-        for period in find_periods(plane, 0.99 * pitches[0], pitches[1])
-        if pitches[0] < period.pitch < pitches[1]
-    ]
-    changes = [
-        complex(period.pitch / geometry.pitch_px * np.exp(1j * period.angle)) for period in periods[:1]
-    ]
-    return [change for change in changes if not _slight(change)]
+    smallest, largest = geometry.pitch_px / GREATEST_ZOOM, geometry.pitch_px * GREATEST_ZOOM
+    for period in find_periods(plane, 0.99 * smallest, largest):
+        if smallest < period.pitch < largest:
+            change = complex(period.pitch / geometry.pitch_px * np.exp(1j * period.angle))
+            return [] if _slight(change) else [change]
+    return []
 
 
 def _slight(change: complex) -> bool:
