@@ -40,20 +40,20 @@ def set_alerts(chamber: Chamber, group: str, alerts: Iterable[Alert], now: datet
     if wanted == {alert.id: alert for alert in active_alerts(chamber, group)}:
         return
     with chamber.transaction():
+        execute = chamber.connection.execute
         active = {alert.id: alert for alert in active_alerts(chamber, group)}
-        for alert in active.values():
-            if alert.id not in wanted:
-                chamber.connection.execute("DELETE FROM alerts WHERE id = ?", [alert.id])
-                _announce(chamber, logging.INFO, f"Cleared: {alert.message}")
+        execute("DELETE FROM alerts WHERE owner = ?", [group])
         for alert in wanted.values():
             since = active[alert.id].since if alert.id in active else stamp(now)
-            chamber.connection.execute(
-                "INSERT OR REPLACE INTO alerts VALUES (?, ?, ?, ?, ?, ?)",
-                [alert.id, group, alert.kind, alert.message, alert.remedy, since],
-            )
-            if alert.id not in active:
-                _announce(chamber, logging.WARNING, f"Alert: {alert.text}")
+            row = [alert.id, group, alert.kind, alert.message, alert.remedy, since]
+            execute("INSERT OR REPLACE INTO alerts VALUES (?, ?, ?, ?, ?, ?)", row)
+        news = [(logging.INFO, f"Cleared: {a.message}") for a in active.values() if a.id not in wanted]
+        news += [(logging.WARNING, f"Alert: {a.text}") for a in wanted.values() if a.id not in active]
+        for _, text in news if chamber.config.alerts.command else ():
+            execute("INSERT INTO notices (text) VALUES (?)", [text])
         queue_alerts(chamber)
+    for level, text in news:  # Only now, or a full disk would repeat them at every try.
+        log.log(level, "%s", text)
 
 
 def queue_alerts(chamber: Chamber) -> None:
@@ -69,9 +69,3 @@ def queue_alerts(chamber: Chamber) -> None:
 
 def alert_message(chamber_name: str, alert: Alert) -> tuple[str, bytes]:
     return topic(chamber_name, "alert", alert.id), encode({"chamber": chamber_name, **asdict(alert)})
-
-
-def _announce(chamber: Chamber, level: int, text: str) -> None:
-    log.log(level, "%s", text)
-    if chamber.config.alerts.command:
-        chamber.connection.execute("INSERT INTO notices (text) VALUES (?)", [text])

@@ -47,7 +47,7 @@ def mounting_report(folder: Path, shape: tuple[int, int] | None) -> list[str]:
     if rig and rig.geometry.photo_size != size:
         lines[0] += ", not the size of the calibration's: set camera.image_format, or calibrate again"
     lines.append("Card: found" if find_card(photo) else "Card: none found")
-    if shape := shape or (rig and rig.shape):
+    if shape := shape or (rig.shape if rig else None):
         return [*lines, *_trays(photo, shape, lens_from_exif(read_exif(io.BytesIO(data)), size))]
     texts = sorted({code.text for code in find_codes(photo) if code.text})
     return [

@@ -146,7 +146,7 @@ class Link:
         self._answers[mid] = reason
 
     def _heard(self, _client: Any, _data: Any, message: paho.MQTTMessage) -> None:
-        self.received.append(Message(message.topic, message.payload, bool(message.retain)))
+        self.received.append(Message(message.topic, bytes(message.payload), bool(message.retain)))
 
 
 def _password(config: Mqtt, folder: Path) -> str | None:

@@ -49,13 +49,13 @@ def _adopt(chamber: Chamber, sitting: Sitting, verdicts: list[Verdict], now: dat
                 mark_unusable(chamber, other_id, "rejected", f"retaken: {other.doubt or 'interrupted'}")
     state, reason = "late" if late else "taken", None
     if chosen.grade == Grade.BROKEN:
-        mark_unusable(chamber, frame_id, "rejected", str(chosen.doubt))
-        state, reason = "missed", f"The camera's photo is {chosen.doubt}."
+        state, reason = "missed", f"The photo is {chosen.doubt}."
+        mark_unusable(chamber, frame_id, "rejected", reason)
     elif not new:
         reason = "The photo is identical to one already stored."
         log.warning("%s It was not stored again.", reason)
     if slot:
-        chamber.connection.execute("DELETE FROM slots WHERE time = ? AND frame_id IS NULL", [stamp(slot)])
+        chamber.connection.execute("DELETE FROM slots WHERE time = ? AND state = 'missed'", [stamp(slot)])
         chamber.connection.execute(
             "INSERT OR IGNORE INTO slots (time, state, frame_id, reason, recorded_at) VALUES (?, ?, ?, ?, ?)",
             [stamp(slot), state, frame_id, reason, stamp(now)],

@@ -27,7 +27,7 @@ def due_slot(chamber: Chamber, timetable: Timetable, now: datetime) -> datetime 
     # In this order, because the worker records a sitting before it removes it.
     if slot is None or any(s.slot == slot and not s.is_open for s in sittings(chamber.folder)):
         return None
-    done = chamber.value("SELECT 1 FROM slots WHERE time = ? AND frame_id IS NOT NULL", [stamp(slot)])
+    done = chamber.value("SELECT 1 FROM slots WHERE time = ? AND state != 'missed'", [stamp(slot)])
     return None if done else slot
 
 
@@ -51,7 +51,7 @@ def record_missed(chamber: Chamber, timetable: Timetable, now: datetime) -> None
     with chamber.transaction():
         execute = chamber.connection.execute
         # A clock that was ahead has been put right, so those slots are still to come.
-        execute("DELETE FROM slots WHERE time > ? AND frame_id IS NULL", [stamp(now)])
+        execute("DELETE FROM slots WHERE time > ? AND state = 'missed'", [stamp(now)])
         for slot in sorted(set(islice(unchecked, MAX_MISSED)) - waiting):
             execute(
                 "INSERT OR IGNORE INTO slots (time, state, reason, recorded_at) VALUES (?, 'missed', ?, ?)",
@@ -102,7 +102,7 @@ def _missed_alerts(chamber: Chamber, now: datetime) -> list[Alert]:
 
 
 def clock_alerts(chamber: Chamber, now: datetime) -> list[Alert]:
-    last = chamber.value("SELECT time FROM slots WHERE frame_id IS NOT NULL ORDER BY id DESC LIMIT 1")
+    last = chamber.value("SELECT time FROM slots WHERE state != 'missed' ORDER BY id DESC LIMIT 1")
     if now < EARLIEST:
         message = f"The computer's clock says it is {now.year}, so no photos are taken."
     elif last and last > stamp(now + CLOCK_SLACK):

@@ -78,9 +78,13 @@ class Shutter:
         return state
 
     def _photograph(self, photographer: Photographer, slot: datetime) -> CameraState | None:
-        """After a failure the sitting stays open, for further tries."""
+        """A stop leaves the sitting open, for the next start to go on with."""
         sitting = Sitting.for_slot(self._chamber.folder, slot)
-        shot = photographer.photograph(sitting, reference_photo(self._chamber, slot))
+        try:
+            shot = photographer.photograph(sitting, reference_photo(self._chamber, slot))
+        except ChamberError:
+            sitting.close()  # If it has only damaged takes, they are stored and the slot stays due.
+            raise
         sitting.close()
         log.info("Took the photo for %s.", stamp(slot))
         return shot.camera

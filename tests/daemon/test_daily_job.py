@@ -2,16 +2,20 @@
 
 import json
 import os
+import re
 import shutil
 import socket
+from dataclasses import replace
 from string import ascii_uppercase
 
+import cv2
 import psutil
 import pytest
 import simplejpeg
 
 from chamberctl.daemon.demo import photograph
 from chamberctl.daemon.store.chamber import Chamber
+from chamberctl.tools.synthetic.chamber import render_frame
 from chamberctl.tools.synthetic.experiment import Experiment
 from support.broker import Mosquitto, Subscriber, mqtt_section, payloads, retained, wait_until
 from support.chambers import chamberctl, simulated_chamber
@@ -145,6 +149,18 @@ def test_a_test_capture_reports_on_the_mounting_and_stores_nothing(folder, camer
     assert all(words in shown for words in ("centre", "bottom right", "% white", "Tray 1: whole; label T01"))
     assert not digests(folder)
     assert not (folder / "incoming").exists()
+
+
+def test_a_test_capture_tells_of_a_cut_tray_and_lost_focus(folder, camera):
+    def report(pixels):
+        camera.write_bytes(simplejpeg.encode_jpeg(pixels.copy(), quality=92))
+        shown = chamberctl("-C", folder, "capture", "--test").stdout
+        return shown, int(re.search(r"centre (\d+)", shown)[1])
+
+    frame = render_frame(replace(TRAY, trays=2), 1)
+    cut, sharp = report(frame.photo[:, round(frame.trays[0].centres[..., 0].min()) - 20 :])
+    assert "3 pots cut by the edge" in cut
+    assert report(cv2.GaussianBlur(frame.photo, (0, 0), 3))[1] < 0.7 * sharp
 
 
 def test_the_service_tells_systemd_stays_small_and_alone_and_talks_only_to_the_broker(

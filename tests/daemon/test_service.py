@@ -7,6 +7,7 @@ import sys
 from contextlib import closing
 from datetime import UTC, datetime
 
+import psutil
 import pytest
 
 from chamberctl.daemon.alerts.book import Alert, active_alerts, set_alerts
@@ -14,6 +15,7 @@ from chamberctl.daemon.camera.photographer import in_turn
 from chamberctl.daemon.camera.spool import Sitting, sittings
 from chamberctl.daemon.service.adopt import adopt_all
 from chamberctl.daemon.service.disk import disk_alerts
+from support.broker import wait_until
 from support.service import (
     DAY,
     HOUR,
@@ -21,8 +23,11 @@ from support.service import (
     NOON,
     Driven,
     alerts,
+    configure,
     digests,
+    moment_ahead,
     open_with,
+    running,
     scene,
     slots,
     stand_in,
@@ -120,6 +125,17 @@ def test_a_slot_that_the_camera_never_fills_is_missed_with_the_reason(chamber, c
     Driven(chamber).at(NOON).at(NOON + 61 * MINUTE)
     assert slots(chamber) == [("03-01T12:00", "missed")]
     assert "No camera" in alerts(chamber)["missed"].message
+
+
+def test_damaged_photos_are_kept_and_marked_at_once_and_the_slot_stays_open(chamber, camera):
+    camera.plan(*["truncated"] * 3)
+    service = Driven(chamber).at(NOON)
+    assert frames(chamber, "state") == ["rejected"] * 3
+    assert all("truncated" in reason for reason in frames(chamber, "reason"))
+    service.at(NOON + 10 * MINUTE)
+    assert slots(chamber) == [("03-01T12:00", "late")]
+    assert digests(chamber.folder) == sorted(camera.exposed())
+    assert not alerts(chamber)
 
 
 def test_retaken_photos_and_raw_files_are_all_kept(tmp_path, camera):
@@ -270,3 +286,24 @@ def test_the_alert_command_gets_text_as_text_and_is_retried_until_it_succeeds(tm
     assert lines[:2] == [f"Alert: {flat} Look.\n", f"Cleared: {flat}\n"]
     assert subject.startswith("Chamber gc1: ")
     assert not (chamber.folder / "x").exists()
+
+
+def test_a_store_that_stays_unwritable_is_told_to_the_alert_command(tmp_path, camera):
+    with open_with(tmp_path / "gc1", alerts={"command": ["tee", "-a", "mail"]}) as chamber:
+        chamber.connection.execute("PRAGMA busy_timeout = 0")
+        with closing(sqlite3.connect(chamber.folder / "chamber.db")) as other:
+            other.execute("BEGIN IMMEDIATE")
+            service = Driven(chamber).at(NOON + 2 * HOUR).at(NOON + 2 * HOUR + 10 * MINUTE)
+            assert not (chamber.folder / "mail").exists()
+            service.at(NOON + 3 * HOUR).at(NOON + 4 * HOUR)
+        service.at(NOON + 5 * HOUR)
+    lines = (chamber.folder / "mail").read_text().splitlines()
+    assert [line.split(":")[0] for line in lines if "cannot be written" in line] == ["Alert", "Cleared"]
+
+
+def test_a_hung_camera_does_not_keep_the_service_from_stopping(tmp_path, camera):
+    camera.plan("hang")
+    with running(configure(tmp_path / "gc1", schedule={"at": [moment_ahead(1)]})) as service:
+        wait_until(lambda: "hang" in camera.history(), "the camera to hang")
+        (child,) = psutil.Process(service.pid).children()
+    assert not child.is_running()

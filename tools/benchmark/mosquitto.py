@@ -115,7 +115,7 @@ class Subscriber:
         return [message for message in self.messages if not message.topic.startswith("sync/")]
 
     def _heard(self, _client: Any, _data: Any, message: paho.MQTTMessage) -> None:
-        self.messages.append(Message(message.topic, message.payload, bool(message.retain)))
+        self.messages.append(Message(message.topic, bytes(message.payload), bool(message.retain)))
 
     def __enter__(self) -> Self:
         return self
