@@ -13,8 +13,8 @@ from chamberctl.daemon.store.times import stamp
 
 DIM_SHARE = 0.35
 """Of the usual brightness. Taking off lids, or a canopy closing over pale pots, darkens a photo by less."""
-BLURRED_SHARE = 0.55
-"""Of the usual sharpness."""
+BLURRED_SHARE = 0.5
+"""Of the usual sharpness. Fogged lids bring a real chamber's down to 0.56."""
 USUAL_OF = 3
 """The usual value is the median of this many good days."""
 HOUR = 1 / 24
@@ -28,13 +28,18 @@ Photos = Sequence[sqlite3.Row]
 
 
 def split_by_drop(photos: Photos, column: str, share: float) -> tuple[list[sqlite3.Row], float | None]:
-    """The photos in which this value did not fall abruptly, and its usual level. Slow drift is followed."""
+    """The photos in which this value did not fall abruptly, and its usual level.
+
+    Slow drift is followed, and a new calibration sets a new level.
+    """
     good: list[sqlite3.Row] = []
     usual = None
     for photo in reversed(photos):
-        if usual is None or photo[column] >= share * usual:
+        if usual is None or photo[column] >= share * usual or photo["calibration"] != good[0]["calibration"]:
             good.insert(0, photo)
-            usual = median(row[column] for row in good[:USUAL_OF])
+            usual = median(
+                row[column] for row in good[:USUAL_OF] if row["calibration"] == photo["calibration"]
+            )
     return good, usual
 
 
@@ -62,7 +67,10 @@ def lights_off(
             message += (
                 f" Last lit: {datetime.fromisoformat(last_lit).astimezone(chamber.zone):%Y-%m-%d %H:%M}."
             )
-        remedy = "Check the chamber's lights and their timer, and that nothing covers the lens."
+        remedy = (
+            "Check the lights and their timer, and that nothing covers the lens. "
+            "If they were dimmed on purpose, run `chamberctl calibrate` again."
+        )
         yield Alert("lights_off", "lights_off", message, remedy)
 
 

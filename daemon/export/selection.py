@@ -34,6 +34,10 @@ class Part:
     photo: sqlite3.Row
     trays: list[sqlite3.Row]
 
+    def count_pots(self, tray: sqlite3.Row) -> int:
+        sql = "SELECT count(*) FROM observations WHERE tray_sighting_id = ?"
+        return int(self.chamber.value(sql, [tray["tray_sighting_id"]]))
+
 
 def check_selection(chambers: Sequence[Chamber], selection: Selection) -> None:
     names = [chamber.name for chamber in chambers]

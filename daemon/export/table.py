@@ -83,24 +83,28 @@ class Table:
     def _distinct(self, sql: str, *parameters: str | None) -> list[str]:
         return list(dict.fromkeys(row[0] for c in self.chambers for row in c.query(sql, parameters)))
 
-    def batches(self) -> Iterator[Batch]:
-        return map(self.batch, selected_parts(self.chambers, self.selection))
+    def parts(self) -> Iterator[Part]:
+        for part in selected_parts(self.chambers, self.selection):
+            self._versions[_model_version(part.photo["models"])] += 1
+            self._unassigned += sum(part.count_pots(tray) for tray in part.trays if tray["tray"] is None)
+            self._cameras.add(part.chamber.name)
+            yield part
 
-    def rows(self) -> Iterator[tuple[Any, ...]]:
-        for batch in self.batches():
-            before = zip(*(batch[column.name] for column in self.before_traits), strict=True)
-            after = zip(*(batch[column.name] for column in self.after_traits), strict=True)
-            for start, traits, end in zip(before, batch.traits, after, strict=True):
-                yield start + traits + end
+    def batches(self) -> Iterator[Batch]:
+        return map(self.batch, self.parts())
+
+    def rows(self, batch: Batch) -> Iterator[tuple[Any, ...]]:
+        before = zip(*(batch[column.name] for column in self.before_traits), strict=True)
+        after = zip(*(batch[column.name] for column in self.after_traits), strict=True)
+        return (start + traits + end for start, traits, end in zip(before, batch.traits, after, strict=True))
 
     def batch(self, part: Part) -> Batch:
         batch = self._reader.read(part)
         columns, photo = batch.columns, part.photo
-        version = _model_version(photo["models"])
         local = datetime.fromisoformat(photo["time"]).astimezone(part.chamber.zone)
         shared = {name: photo[name] for name in ("time", "day", "source", "calibration")} | {
             "camera": part.chamber.name,
-            "model_version": version,
+            "model_version": _model_version(photo["models"]),
             "timestamp": f"{local:%Y-%m-%d %H:%M:%S}",
         }
         columns |= {name: [value] * len(batch.traits) for name, value in shared.items()}
@@ -118,9 +122,6 @@ class Table:
         if len(self.chambers) > 1:
             ids = zip(batch["tray"], batch["plant"], strict=True)
             columns["plant"] = [self.plant_id(part.chamber, tray, plant) for tray, plant in ids]
-        self._versions[version] += 1
-        self._unassigned += batch["tray"].count(None)
-        self._cameras.add(part.chamber.name)
         return batch
 
     def plant_id(self, chamber: Chamber, tray: str | None, plant: str | None) -> str | None:

@@ -1,7 +1,9 @@
 """A time-lapse video of a chamber or of one plant, from the stored previews."""
 
+import os
 import sqlite3
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -49,7 +51,10 @@ def write_timelapse(
     size = (PLANT_PX, PLANT_PX) if plant else _video_size(_preview(chamber, shots[0]))
     with output_file(output, [chamber]) as path:
         codec = cv2.VideoWriter_fourcc(*CODECS[output.suffix.lower()])
-        writer = cv2.VideoWriter(str(path), codec, fps or (DAILY_FPS if selection.daily else ALL_FPS), size)
+        with _without_stderr():
+            writer = cv2.VideoWriter(
+                str(path), codec, fps or (DAILY_FPS if selection.daily else ALL_FPS), size
+            )
         if not writer.isOpened():
             raise ChamberError(
                 f"Cannot write {output}. Check the folder, or try another of {', '.join(CODECS)}."
@@ -60,6 +65,17 @@ def write_timelapse(
         finally:
             writer.release()
     return len(shots)
+
+
+@contextmanager
+def _without_stderr() -> Iterator[None]:
+    """OpenCV prints that any WebM codec "is not supported", past its own logger, and then writes it."""
+    with os.fdopen(os.dup(2)) as kept, Path(os.devnull).open("w") as nowhere:
+        os.dup2(nowhere.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(kept.fileno(), 2)
 
 
 def _shots(chamber: Chamber, selection: Selection, plant: tuple[str, str] | None) -> Iterator[Shot]:

@@ -18,16 +18,18 @@ MAX_ROWS = 1_048_575
 def write_workbook(table: Table, file: BinaryIO) -> None:
     if table.vectors:
         raise ChamberError("Vectors are too long for Excel's cells. Export them as csv or jsonl.")
-    if _row_count(table) > MAX_ROWS:
+    parts = selected_parts(table.chambers, table.selection)
+    if sum(part.count_pots(tray) for part in parts for tray in part.trays) > MAX_ROWS:
         raise ChamberError(
             f"There are more than the {MAX_ROWS:,} rows that Excel holds. Use --daily, --experiment or "
             "--from, or export as CSV."
         )
+    rows = (row for batch in table.batches() for row in table.rows(batch))
     header, *entries = dictionary(table.columns)
     write_sheets(
         file,
         {
-            "observations": ([column.name for column in table.columns], table.rows()),
+            "observations": ([column.name for column in table.columns], rows),
             "events": (EVENT_COLUMNS, event_rows(table)),
             "dictionary": (header, entries),
         },
@@ -50,12 +52,3 @@ def write_sheets(file: BinaryIO, sheets: Mapping[str, tuple[Sequence[Any], Itera
                     if value is not None:
                         write = sheet.write_string if isinstance(value, str) else sheet.write_number
                         write(number, index, value)
-
-
-def _row_count(table: Table) -> int:
-    sql = "SELECT count(*) FROM measurements WHERE tray_sighting_id = ? AND holds NOT IN ('label', 'card')"
-    return sum(
-        part.chamber.value(sql, [tray["tray_sighting_id"]])
-        for part in selected_parts(table.chambers, table.selection)
-        for tray in part.trays
-    )

@@ -270,3 +270,12 @@ def test_specks_that_come_and_go_in_a_bare_pot_do_not_make_its_alert_flap(chambe
         return healthy(tray, cell, day)
 
     assert grow(chamber, pot) == [(1, f"+not_germinated-{TRAY}-A1"), (4, f"+gone-{TRAY}-B2")]
+
+
+def test_recalibrating_accepts_lights_that_were_dimmed_on_purpose(chamber):
+    chamber.insert("calibrations", {"version": 2, "created_at": "", "applies_from": "", "path": ""})
+
+    def step(day):
+        add_photo(chamber, day, brightness=90.0 if day < 3 else 25.0, calibration=1 if day < 5 else 2)
+
+    assert run(chamber, range(8), step) == [(3, "+lights_off"), (5, "-lights_off")]

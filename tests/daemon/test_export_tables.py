@@ -9,13 +9,14 @@ from pathlib import Path
 import openpyxl
 import pytest
 
-from chamberctl.daemon.export import workbook
+from chamberctl.daemon.export import halves, workbook
 from chamberctl.daemon.export.cells import defused, restored
 from chamberctl.daemon.export.columns import named_traits
 from chamberctl.daemon.export.formats import Format
 from chamberctl.daemon.export.selection import Selection
 from chamberctl.daemon.export.table import Table
 from chamberctl.daemon.export.write import export
+from chamberctl.daemon.store.chamber import Chamber
 from chamberctl.models.errors import ChamberError
 from chamberctl.pipeline.trait_registry import TRAITS
 from support.chambers import chamberctl
@@ -243,6 +244,29 @@ def test_an_empty_chamber_and_a_tray_without_pots_export_cleanly(tmp_path, form)
         add_photo(chamber, 0, trays=[])
         add_photo(chamber, 1, lambda *_: "card")
         assert exported([chamber], form).exists()
+
+
+@pytest.mark.parametrize("disturbed", [False, True])
+def test_two_processes_write_the_same_bytes_as_one_even_while_a_photo_arrives(
+    chamber, monkeypatch, disturbed
+):
+    snapshots, taken, batch, own = halves._new_snapshots, [], Table.batch, []
+
+    def after_a_late_photo(chambers):
+        if disturbed and taken:
+            with Chamber(chamber.folder) as service:
+                add_photo(service, -1)
+        taken.append(1)
+        return snapshots(chambers)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(halves, "SHARED_FROM_PHOTOS", 0)
+        patch.setattr(halves.os, "cpu_count", lambda: 2)
+        patch.setattr(halves, "_new_snapshots", after_a_late_photo)
+        patch.setattr(Table, "batch", lambda *given: own.append(1) or batch(*given))
+        shared = exported([chamber], Format.LONG).read_bytes()
+    assert len(own) == (4 if disturbed else 2)
+    assert shared == exported([chamber], Format.LONG).read_bytes()
 
 
 def test_memory_does_not_grow_with_the_rows(tmp_path):

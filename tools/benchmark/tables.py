@@ -67,16 +67,15 @@ def repeat_newest(chamber: Chamber, copies: int, interval: timedelta) -> None:
 
 
 def run(title: str, folder: Path, *arguments: str) -> None:
-    """Print a command's CPU time, which other work on the machine disturbs less than its wall time."""
+    """Print a command's wall time, the CPU time of all its processes, and the memory of the largest."""
+    start = time.perf_counter()
     command = [str(CHAMBERCTL), "-C", str(folder), *arguments]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as child:
         _, status, usage = os.wait4(child.pid, 0)
     if status:
         raise typer.Exit(1)
-    print(
-        f"{title}: {usage.ru_utime + usage.ru_stime:.1f} s of CPU, {usage.ru_maxrss / 1024:.0f} MB",
-        flush=True,
-    )
+    wall, cpu = time.perf_counter() - start, usage.ru_utime + usage.ru_stime
+    print(f"{title}: {wall:.1f} s; {cpu:.1f} s of CPU, {usage.ru_maxrss / 1024:.0f} MB", flush=True)
 
 
 def time_opening(report: Path) -> None:
