@@ -11,6 +11,7 @@ from pathlib import Path
 
 import simplejpeg
 
+from chamberctl.daemon.accession.manage import install
 from chamberctl.daemon.calibrate import save_calibration
 from chamberctl.daemon.corrections import start_experiment
 from chamberctl.daemon.decode import decode
@@ -22,6 +23,7 @@ from chamberctl.daemon.store.calibrations import calibration
 from chamberctl.daemon.store.chamber import DATABASE_FILE, Chamber
 from chamberctl.daemon.worker import Recipe, load_models
 from chamberctl.daemon.workers import Workers
+from chamberctl.models.accession import DEMO_MODEL
 from chamberctl.models.errors import ChamberError
 from chamberctl.pipeline.first_look import first_look
 from chamberctl.tools.synthetic.chamber import render_frame
@@ -48,6 +50,8 @@ def run_demo(folder: Path, experiment: Experiment = EXPERIMENT, *, with_model: b
             calibrate_simulated(chamber, experiment)
         start_experiment(chamber, "simulated", SOWN_ON, [], [])
         import_true_sheet(chamber, experiment)
+        if with_model:
+            install(chamber, DEMO_MODEL)
         yield from simulate(chamber, experiment, range(DAYS), Workers.for_batch(DAYS))
         write_report([chamber])
 

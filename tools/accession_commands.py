@@ -73,6 +73,7 @@ def table2(
     by_image: Annotated[
         bool, typer.Option("--by-image", help="Split images at random, which leaks.")
     ] = False,
+    quick: Annotated[bool, typer.Option("--quick", help="Only the SVM and the default recipe.")] = False,
     backbone: Backbone = None,
     weights: Weights = None,
     input_px: InputPx = None,
@@ -98,7 +99,7 @@ def table2(
     default = PRESETS["default"].changed(**shared | {"input_px": paper.input_px} if backbone else {})
     pictures = list_pictures(datasets, target)
     pictures = with_plants(pictures, plants) if plants else pictures
-    print(compare(pictures, output, Comparison(paper, default, folds, seeds, by_image)))
+    print(compare(pictures, output, Comparison(None if quick else paper, default, folds, seeds, by_image)))
 
 
 @app.command()

@@ -12,22 +12,19 @@ from chamberctl.tools.train.accession.loading import Dataset
 from chamberctl.tools.train.accession.scores import class_accuracies, confusion
 from chamberctl.tools.train.accession.series import Indices, Series
 
-METHODS = {
-    "Hand-crafted + SVM": False,
-    "Hand-crafted + LSTM": True,
-    "CNN": False,
-    "CNN + CRF": True,
-    "CNN + LSTM": True,
-    "Default, single frames": False,
-    "Default": True,
-}
-"""Whether each follows a plant over time. Such a method is scored once a plant, on its last day."""
+SVM = "Hand-crafted + SVM"
+NETWORKS = ("Hand-crafted + LSTM", "CNN", "CNN + CRF", "CNN + LSTM")
+DEFAULTS = ("Default, single frames", "Default")
+SINGLE_FRAME = (SVM, "CNN", DEFAULTS[0])
+"""The others follow a plant over time, and are scored once a plant, on its last day."""
+MAPS = "activation-maps.png"
 
+Guesses = dict[str, Indices]
+"""By method: seeds x frames."""
 Table = list[list[str]]
 
 
-def write_report(folder: Path, dataset: Dataset, guesses: Indices, notes: Sequence[str]) -> str:
-    """`guesses` is seeds x methods x frames."""
+def write_report(folder: Path, dataset: Dataset, guesses: Guesses, notes: Sequence[str]) -> str:
     series = dataset.series
     everything = np.ones(len(series.owners), bool)
     tested = np.array([plant.split == "test" for plant in dataset.plants])[series.owners]
@@ -50,43 +47,42 @@ def write_report(folder: Path, dataset: Dataset, guesses: Indices, notes: Sequen
     ]
     for name, table in (tables | {"table2": _accuracies(series, guesses, everything)}).items():
         (folder / f"{name}.csv").write_bytes(csv_bytes(table))
-    figure = "## Activation maps\n\n![Picture, first stage, last stage](activation-maps.png)\n"
-    (folder / "README.md").write_text("\n".join([*summary, *details, figure]), encoding="utf-8")
+    if (folder / MAPS).exists():
+        details.append(f"## Activation maps\n\n![Picture, first stage, last stage]({MAPS})\n")
+    (folder / "README.md").write_text("\n".join([*summary, *details]), encoding="utf-8")
     return "\n".join(summary)
 
 
-def _matrices(series: Series, guesses: Indices, scored: NDArray[np.bool_], follows: bool) -> list[Indices]:
+def _matrices(series: Series, method: str, guesses: Indices, scored: NDArray[np.bool_]) -> list[Indices]:
     """One method's confusion matrix for each seed."""
-    scored = scored & series.is_last if follows else scored
+    scored = scored if method in SINGLE_FRAME else scored & series.is_last
     return [confusion(series.frame_labels[scored], seed[scored], len(series.classes)) for seed in guesses]
 
 
-def _accuracies(series: Series, guesses: Indices, scored: NDArray[np.bool_]) -> Table:
+def _accuracies(series: Series, guesses: Guesses, scored: NDArray[np.bool_]) -> Table:
     table = [["Method", *series.classes, "Avg.", "SD", "All days", "Last day"]]
-    for index, (method, follows) in enumerate(METHODS.items()):
-        by_class = np.array(
-            [class_accuracies(m) for m in _matrices(series, guesses[:, index], scored, follows)]
-        )
-        averages, right = np.nanmean(by_class, 1), guesses[:, index] == series.frame_labels
+    for method, own in guesses.items():
+        by_class = np.array([class_accuracies(m) for m in _matrices(series, method, own, scored)])
+        averages, right = np.nanmean(by_class, 1), own == series.frame_labels
         spread = averages.std(ddof=1) if len(averages) > 1 else np.nan
         pooled = right[:, scored].mean(), right[:, scored & series.is_last].mean()
         table.append([method, *map(_percent, (*by_class.mean(0), averages.mean(), spread, *pooled))])
     return table
 
 
-def _confusions(series: Series, guesses: Indices) -> Iterator[list[str]]:
+def _confusions(series: Series, guesses: Guesses) -> Iterator[list[str]]:
     """Counts, summed over the seeds."""
     yield ["Method", "True class", *series.classes]
-    for index, (method, follows) in enumerate(METHODS.items()):
-        total = np.sum(_matrices(series, guesses[:, index], np.ones(len(series.owners), bool), follows), 0)
+    for method, own in guesses.items():
+        total = np.sum(_matrices(series, method, own, np.ones(len(series.owners), bool)), 0)
         yield from ([method, name, *map(str, row)] for name, row in zip(series.classes, total, strict=True))
 
 
-def _by_day(series: Series, guesses: Indices) -> Iterator[list[str]]:
-    yield ["Days after sowing" if series.dated.all() else "Day", "Pictures", *METHODS]
-    right, days = guesses == series.frame_labels, series.days.astype(int)
+def _by_day(series: Series, guesses: Guesses) -> Iterator[list[str]]:
+    yield ["Days after sowing" if series.dated.all() else "Day", "Pictures", *guesses]
+    right, days = np.stack(list(guesses.values())) == series.frame_labels, series.days.astype(int)
     for day in np.unique(days):
-        yield [str(day), str((days == day).sum()), *map(_percent, right[..., days == day].mean((0, 2)))]
+        yield [str(day), str((days == day).sum()), *map(_percent, right[..., days == day].mean((1, 2)))]
 
 
 def _percent(share: float) -> str:

@@ -14,7 +14,7 @@ from chamberctl.daemon.store.folders import replacing_folder, require_unused
 from chamberctl.models.errors import ChamberError
 from chamberctl.tools.evaluate.accession_baselines import Crf, hand_crafted, svm
 from chamberctl.tools.evaluate.accession_maps import activation_maps
-from chamberctl.tools.evaluate.accession_report import METHODS, write_report
+from chamberctl.tools.evaluate.accession_report import DEFAULTS, MAPS, NETWORKS, SVM, Guesses, write_report
 from chamberctl.tools.train.accession.confounds import confounds
 from chamberctl.tools.train.accession.days import Step, each_day
 from chamberctl.tools.train.accession.loading import Dataset, load
@@ -23,7 +23,7 @@ from chamberctl.tools.train.accession.paper_cnn import PaperCnn
 from chamberctl.tools.train.accession.paper_lstm import PaperLstm
 from chamberctl.tools.train.accession.partition import folds
 from chamberctl.tools.train.accession.recipes import DefaultRecipe, PaperRecipe
-from chamberctl.tools.train.accession.series import Indices
+from chamberctl.tools.train.accession.series import Indices, Series
 from chamberctl.tools.train.accession.settings import Settings
 from chamberctl.tools.train.accession.sources import Picture
 
@@ -32,7 +32,8 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Comparison:
-    paper: Settings
+    paper: Settings | None
+    """None leaves out the paper's networks, which take nearly all of the time."""
     default: Settings
     folds: int
     seeds: int
@@ -45,74 +46,84 @@ def compare(pictures: list[Picture], output: Path, comparison: Comparison) -> st
     require_unused(output)
     if comparison.by_image:
         pictures = [replace(picture, plant=str(picture.path)) for picture in pictures]
-    sizes = {settings.framing: settings.input_px for settings in (comparison.paper, comparison.default)}
+    sizes = {recipe.framing: recipe.input_px for recipe in (comparison.paper, comparison.default) if recipe}
     dataset = load(pictures, sizes, hand_crafted=True)
-    series, everyone = dataset.series, np.arange(len(dataset.plants))
-    if len({plant.plant for plant in dataset.plants}) < 2 * comparison.folds:
-        raise ChamberError(f"{len(everyone)} plants are too few for {comparison.folds} folds. Lower --folds.")
-    notes = list(confounds(dataset.plants))
-    if len(everyone) == len(series.owners):
+    series = dataset.series
+    if (count := len({plant.plant for plant in dataset.plants})) < 2 * comparison.folds:
+        raise ChamberError(f"{count} plants are too few for {comparison.folds} folds. Lower --folds.")
+    notes = [_how(comparison), *confounds(dataset.plants)]
+    if len(dataset.plants) == len(series.owners):
         notes.append("Images are split at random. If they show the same plants on several days, that leaks.")
     with resumable(output, series, comparison, 0) as run:
-        recipes = PaperRecipe(comparison.paper, series, run), DefaultRecipe(comparison.default, series, run)
-        guesses = np.zeros((comparison.seeds, len(METHODS), len(series.owners)), np.intp)
-        for seed in range(comparison.seeds):
-            for fold, (training, test) in enumerate(folds(dataset.plants, everyone, comparison.folds, seed)):
-                log.info(
-                    "Seed %d of %d, fold %d of %d", seed + 1, comparison.seeds, fold + 1, comparison.folds
-                )
-                part = run.part(f"{seed}-{fold}", seed * comparison.folds + fold)
-                found = run.remembered(
-                    f"{seed}-{fold}", partial(_fold, dataset, comparison, *recipes, training, test, part)
-                )
-                guesses[seed][:, series.frames(test)] = found.numpy()
+        guesses = _cross_validate(dataset, comparison, run)
         with replacing_folder(output) as folder:
-            shutil.copy(run.checkpoints / "activation-maps.png", folder)
-            return write_report(folder, dataset, guesses, [_how(comparison), *notes])
+            if comparison.paper:
+                shutil.copy(run.checkpoints / MAPS, folder)
+            return write_report(folder, dataset, guesses, notes)
 
 
-def _fold(
-    dataset: Dataset,
-    comparison: Comparison,
-    paper: PaperRecipe,
-    default: DefaultRecipe,
-    training: Indices,
-    test: Indices,
-    run: Run,
-) -> Tensor:
-    """Each method's class for each test frame. None sees the days after that frame."""
-    series, frames = dataset.series, dataset.series.frames(test)
+def _cross_validate(dataset: Dataset, comparison: Comparison, run: Run) -> Guesses:
+    """No method sees the days after the frame that it classifies."""
+    series, everyone = dataset.series, np.arange(len(dataset.plants))
+    paper = comparison.paper and PaperRecipe(comparison.paper, series, run)
+    default = DefaultRecipe(comparison.default, series, run)
+    methods = [SVM, *(NETWORKS if paper else ()), *DEFAULTS]
+    guesses = np.zeros((len(methods), comparison.seeds, len(series.owners)), np.intp)
 
-    def followed(step: Step, features: Tensor) -> Tensor:
-        return each_day(step, features, series, series.sequences(test))[0].argmax(1)
+    def fold_guesses(training: Indices, test: Indices, part: Run) -> Tensor:
+        frames, ours = series.frames(test), default.fit(training)
+        return torch.stack(
+            [
+                torch.from_numpy(svm(dataset, training, part.seed)[frames]),
+                *(_networks(paper, series, training, test, part) if paper else ()),
+                _followed(ours.head, ours.features[0], series, frames[:, None]),
+                _followed(ours.head, ours.features[0], series, series.sequences(test)),
+            ]
+        )
 
+    for seed in range(comparison.seeds):
+        for fold, (training, test) in enumerate(folds(dataset.plants, everyone, comparison.folds, seed)):
+            log.info("Seed %d of %d, fold %d of %d", seed + 1, comparison.seeds, fold + 1, comparison.folds)
+            part = run.part(f"{seed}-{fold}", seed * comparison.folds + fold)
+            found = run.remembered(f"{seed}-{fold}", partial(fold_guesses, training, test, part))
+            guesses[:, seed, series.frames(test)] = found.numpy()
+    return dict(zip(methods, guesses, strict=True))
+
+
+def _followed(step: Step, features: Tensor, series: Series, sequences: Indices) -> Tensor:
+    return each_day(step, features, series, sequences)[0].argmax(1)
+
+
+def _networks(paper: PaperRecipe, series: Series, training: Indices, test: Indices, run: Run) -> list[Tensor]:
+    """The rows of NETWORKS."""
     traits, standardise = hand_crafted(series, training)
     # Without turned copies, the same number of updates takes four times the epochs.
-    epochs = 4 * comparison.paper.lstm_epochs
+    epochs = 4 * paper.settings.lstm_epochs
     traits_lstm = PaperLstm(traits[None], standardise, series, training, epochs, run.part("traits", run.seed))
-    deep, ours = paper.fit(training, run), default.fit(training)
-    assert isinstance(deep.encoder, PaperCnn)
+    deep = paper.fit(training, run)
+    cnn, features, sequences = deep.encoder, deep.features[0], series.sequences(test)
+    assert isinstance(cnn, PaperCnn)
     if run.seed == 0:
-        activation_maps(deep.encoder, series, test, run).save(run.checkpoints.parent / "activation-maps.png")
+        activation_maps(cnn, series, test, run).save(run.checkpoints.parent / MAPS)
     rows = [
-        torch.from_numpy(svm(dataset, training, run.seed)[frames]),
-        followed(traits_lstm, traits),
-        deep.encoder.class_probabilities(deep.features[0, frames], run).argmax(1),
-        followed(Crf(deep.features[0], series, training), deep.features[0]),
-        followed(deep.head, deep.features[0]),
-        each_day(ours.head, ours.features[0], series, frames[:, None])[0].argmax(1),
-        followed(ours.head, ours.features[0]),
+        _followed(traits_lstm, traits, series, sequences),
+        cnn.class_probabilities(features[series.frames(test)], run).argmax(1),
+        _followed(Crf(features, series, training), features, series, sequences),
+        _followed(deep.head, features, series, sequences),
     ]
     shutil.rmtree(run.checkpoints)
-    return torch.stack(rows)
+    return rows
 
 
 def _how(comparison: Comparison) -> str:
     paper, default = comparison.paper, comparison.default
-    return (
+    text = (
         f"Folds: {comparison.folds}. Seeds: {comparison.seeds}. "
-        f"The CNN rows use {paper.backbone} at {paper.input_px} px, "
-        f"{paper.frozen_stages} stages frozen, {paper.cnn_epochs} epochs; "
-        f"the LSTM {paper.lstm_epochs} epochs. "
         f"The default recipe uses {default.backbone} at {default.input_px} px."
     )
+    if paper:
+        text += (
+            f" The CNN rows use {paper.backbone} at {paper.input_px} px with {paper.frozen_stages} stages "
+            f"frozen, for {paper.cnn_epochs} epochs, and the LSTM trains for {paper.lstm_epochs}."
+        )
+    return text

@@ -26,8 +26,8 @@ PREFACE = """\
 # The demo's accession model
 
 **It knows only four simulated lines with made-up names, and says nothing true about a real plant.**
-`chambertrain demo-model` rebuilds it from simulated chambers; do that when the simulator or the plant networks
-change. No real photo of a plant was trained on, and every score below is simulated.
+`chambertrain demo-model` rebuilds it from simulated chambers; do that when the simulator or the plant
+networks change. No real photo of a plant was trained on, and every score below is simulated.
 
 Its frozen layers are the first four stages of MobileNetV4 (Qin et al. 2024), with Ross Wightman's ImageNet-1k
 weights from timm (Apache-2.0).

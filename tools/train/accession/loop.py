@@ -105,6 +105,7 @@ def resumable(output: Path, series: Series, settings: object, seed: int) -> Iter
         "Resuming" if run.checkpoints.exists() else "Training",
         "CPU" if run.device.type == "cpu" else "GPU",
     )
+    torch.backends.cudnn.deterministic = True
     run.checkpoints.mkdir(parents=True, exist_ok=True)
     yield run
     shutil.rmtree(folder)

@@ -36,7 +36,7 @@ class DefaultRecipe:
 
 class PaperRecipe:
     def __init__(self, settings: Settings, series: Series, run: Run) -> None:
-        self._settings, self._series = settings, series
+        self.settings, self._series = settings, series
         self._backbone = load_backbone(settings.backbone, settings.weights)
         if settings.frozen_stages >= (stages := len(self._backbone.stages)):
             raise ChamberError(f"{settings.backbone} has {stages} stages. Freeze fewer than that.")
@@ -44,7 +44,7 @@ class PaperRecipe:
         self._trunk.prepare(series, run)
 
     def fit(self, plants: Indices, run: Run) -> Classifier:
-        series, settings = self._series, self._settings
+        series, settings = self._series, self.settings
         cnn = PaperCnn(self._backbone, self._trunk, series, plants, settings.cnn_epochs, run)
         features = cnn.features(series, plants, run)
         standardise = Standardise(features[0, series.frames(plants)])

@@ -77,17 +77,23 @@ def with_plants(pictures: Sequence[Picture], table: Path) -> list[Picture]:
     ]
 
 
-def _rows(table: Path, needed: Sequence[str]) -> list[dict[str, str]]:
+def _cells(table: Path) -> list[list[str]]:
+    """Without blank rows."""
     try:
         with table.open(encoding="utf-8-sig", newline="") as file:
-            header, *rows = [[restored(cell.strip()) for cell in row] for row in csv.reader(file)] or [[]]
+            rows = [[restored(cell.strip()) for cell in row] for row in csv.reader(file)]
     except (UnicodeDecodeError, csv.Error) as error:
         raise ChamberError(f"{table} cannot be read ({error}). Save it as CSV in UTF-8.") from error
+    return [row for row in rows if any(row)]
+
+
+def _rows(table: Path, needed: Sequence[str]) -> list[dict[str, str]]:
+    header, *rows = _cells(table) or [[]]
     if lacking := [name for name in needed if name not in header]:
         raise ChamberError(f"{table} has no column {lacking[0]!r} in a first line of comma-separated names.")
-    if any(len(row) != len(header) for row in rows if any(row)):
+    if any(len(row) != len(header) for row in rows):
         raise ChamberError(f"{table} has a row that does not match its header. Export or save it again.")
-    return [dict(zip(header, row, strict=True)) for row in rows if any(row)]
+    return [dict(zip(header, row, strict=True)) for row in rows]
 
 
 def _exported(table: Path, target: str) -> Iterator[Picture]:
@@ -141,7 +147,10 @@ def _paper(folder: Path) -> list[Picture]:
 
 def _ara2013(folder: Path) -> Iterator[Picture]:
     """Its Metadata.csv has no header: name, genotype, treatment, age in hours. No plant is named."""
-    with (folder / "Metadata.csv").open(encoding="utf-8-sig", newline="") as file:
-        for name, genotype, _, hours in filter(None, csv.reader(file, skipinitialspace=True)):
+    table = folder / "Metadata.csv"
+    try:
+        for name, genotype, _, hours in _cells(table):
             age = float(hours) / 24
             yield Picture(folder / f"{name}_rgb.png", name, genotype, age, age, folder / f"{name}_label.png")
+    except ValueError as error:
+        raise ChamberError(f"{table} is not as published ({error}). Unpack the dataset again.") from error

@@ -21,7 +21,7 @@ from chamberctl.tools.train.accession.partition import folds, splits
 from chamberctl.tools.train.accession.recipes import Classifier, DefaultRecipe, PaperRecipe
 from chamberctl.tools.train.accession.scores import calibration_error
 from chamberctl.tools.train.accession.series import Indices, Series
-from chamberctl.tools.train.accession.settings import Settings
+from chamberctl.tools.train.accession.settings import ALEXNET, PRESETS, Settings
 from chamberctl.tools.train.accession.sources import list_pictures
 
 log = logging.getLogger(__name__)
@@ -41,6 +41,8 @@ class Trained:
 
 def train(folders: Sequence[Path], output: Path, target: str, settings: Settings, seed: int) -> Trained:
     require_unused(output)
+    if settings.backbone == ALEXNET and settings.input_px != PRESETS["paper"].input_px:
+        raise ChamberError(f"AlexNet can be exported only with --input-px {PRESETS['paper'].input_px}.")
     dataset = load(list_pictures(folders, target), {settings.framing: settings.input_px})
     series = dataset.series
     if dataset.unit == "px":
