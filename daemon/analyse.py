@@ -38,7 +38,7 @@ def analyse(
     once for the batch and not once for each.
     """
     recipe = chamber_recipe(chamber, workers.threads)
-    jobs = (_job(chamber, frame_id, recipe) for frame_id in frame_ids)
+    jobs = (job_for(chamber, frame_id, recipe) for frame_id in frame_ids)
     for job, outcome in workers.run(jobs):
         if isinstance(outcome, Analysis):
             with chamber.transaction():
@@ -71,7 +71,7 @@ def chamber_recipe(chamber: Chamber, threads: int = 0) -> Recipe:
     return Recipe(method, chamber.folder / "models", accession_folder(chamber), threads, uuid.uuid4().hex)
 
 
-def _job(chamber: Chamber, frame_id: int, recipe: Recipe) -> Job:
+def job_for(chamber: Chamber, frame_id: int, recipe: Recipe) -> Job:
     ((time, path),) = chamber.rows("SELECT time, path FROM frames WHERE id = ?", [frame_id])
     version = version_at(chamber, time)
     return Job(frame_id, chamber.folder / path, version, rig_path(chamber, version), recipe)

@@ -31,6 +31,19 @@ class FirstLook:
     def as_told(self, pitch_mm: float | None, *, lens_stated: bool = False) -> Self:
         return replace(self, rig=replace(self.rig, pitch_mm=pitch_mm, lens_stated=lens_stated))
 
+    @property
+    def doubts(self) -> list[str]:
+        """Why trays of this photo would be left unassigned."""
+        doubts = [
+            f"Tray {position}: {link.doubt}" for position, link in enumerate(self.links, 1) if link.doubt
+        ]
+        if loose := [str(position) for position, tray in enumerate(self.rig.trays, 1) if tray.doubtful]:
+            doubts.append(
+                f"The grid may be a cell out on tray {', '.join(loose)}, which would leave the rows unassigned. "
+                "Check --tray (rows x columns) against the preview, or give --corners."
+            )
+        return doubts
+
     def overlay(self) -> Image:
         trays = [
             DrawnTray(
@@ -41,7 +54,7 @@ class FirstLook:
                     for name, cell in zip(cell_names(self.rig.shape, link.turns), tray.cells, strict=True)
                 ],
                 [cell.plant for cell in tray.cells],
-                in_doubt=bool(link.doubt or tray.flags),
+                in_doubt=bool(link.doubt) or "grid_doubtful" in tray.flags,
             )
             for position, (tray, link) in enumerate(zip(self.sighting.trays, self.links, strict=True), 1)
         ]

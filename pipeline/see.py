@@ -27,6 +27,8 @@ from chamberctl.pipeline.traits import measure
 
 SCALE_TOLERANCE = 0.03
 """The pitch measured on unmoved trays varies by about 1% as plants hide the pots."""
+GOOD_DELTA_E = 8.0
+"""Fits to real cards leave errors of 3 to 7, so a photo within this needed no correction."""
 EDGE_PX = 2
 """Foliage this close to the photo's edge probably goes on beyond it."""
 
@@ -84,7 +86,7 @@ def see(view: View, rig: Rig, models: Models, poses: Sequence[TrayPose] | None =
     )
     flags = {
         "no_card": view.card_fit is None,
-        "colour_uncorrected": colour is None or colour.is_identity,
+        "colour_uncorrected": colour is None or (colour.is_identity and colour.delta_e_before > GOOD_DELTA_E),
         "scale_changed": pitch_px != geometry.pitch_px,
         "no_trays": not trays,
     }
@@ -126,16 +128,7 @@ def _measure_pots(
         return []
     mm_per_px = rig.pitch_mm / pitch_px if rig.pitch_mm else None
     plants = models.segmenter.pots(plane, centres, pitch_px)
-
-    def describe(plant: Plant | None) -> CellSighting:
-        if plant is None:
-            return CellSighting("empty")
-        traits, fourier = measure(plane, plant, mm_per_px)
-        flags = plant.flags + (("clipped",) if _is_clipped(plant, rig.geometry) else ())
-        return CellSighting("plant", plant, traits, {} if fourier is None else {"fourier": fourier}, flags)
-
-    with ThreadPoolExecutor(cv2.getNumThreads()) as pool:
-        cells = list(pool.map(describe, plants))
+    cells = _describe_all(plane, plants, mm_per_px, rig.geometry)
     if not models.accession:
         return cells
     features = models.accession.features(plane, centres, pitch_px, plants, mm_per_px)
@@ -143,6 +136,20 @@ def _measure_pots(
         replace(cell, vectors={**cell.vectors, models.accession.name: row}) if cell.plant else cell
         for cell, row in zip(cells, features, strict=True)
     ]
+
+
+def _describe_all(
+    plane: Image, plants: Sequence[Plant | None], mm_per_px: float | None, geometry: Geometry
+) -> list[CellSighting]:
+    def describe(plant: Plant | None) -> CellSighting:
+        if plant is None:
+            return CellSighting("empty")
+        traits, fourier = measure(plane, plant, mm_per_px)
+        flags = plant.flags + (("clipped",) if _is_clipped(plant, geometry) else ())
+        return CellSighting("plant", plant, traits, {} if fourier is None else {"fourier": fourier}, flags)
+
+    with ThreadPoolExecutor(cv2.getNumThreads()) as pool:
+        return list(pool.map(describe, plants))
 
 
 def _is_clipped(plant: Plant, geometry: Geometry) -> bool:
@@ -165,5 +172,5 @@ def _tray(
     hidden = [cell.holds not in ("plant", "empty") for cell in cells]
     look = fingerprint(plane, pose.centres, pitch_px, [cell.plant for cell in cells], hidden)
     seen = SeenTray(pose.centres, label.text if label else None, label.cell if label else None, look)
-    flags = ("grid_doubtful",) if pose.doubtful else ()
+    flags = ("grid_doubtful",) if pose.doubtful else ("grid_assumed",) if pose.assumed else ()
     return TraySighting(seen, geometry.to_photo(pose.centres), tuple(cells), flags)

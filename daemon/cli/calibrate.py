@@ -38,7 +38,7 @@ def calibrate(
         list[str] | None,
         typer.Option(
             metavar="X,Y,X,Y,X,Y,X,Y",
-            help="If the search fails: each tray's corner pots, in photo pixels, clockwise from A1.",
+            help="If the search fails: the middles of a tray's corner pots, in photo pixels. Once a tray.",
         ),
     ] = None,
     boards: Annotated[
@@ -124,7 +124,7 @@ def calibrate(
     print(f"Saved calibration {saved.version}{applies}. Check its preview: {saved.preview}")
     if measured:
         print(f"`chamberctl reprocess` applies it to the photos already stored ({measured}).")
-    for doubt in filter(None, [warning, *(link.doubt for link in look.links)]):
+    for doubt in filter(None, [warning, *look.doubts]):
         log.warning("Warning: %s", doubt)
 
 

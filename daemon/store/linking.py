@@ -86,7 +86,7 @@ def _link_frame(chamber: Chamber, frame: sqlite3.Row) -> None:
             before = by_id.get(link.tray_id or 0)
             record |= _identify(chamber, frame, sighting["label"], link, before, said.get(index))
         chamber.insert("tray_links", record)
-        link_plants(chamber, frame, sighting["id"], rig.shape)
+        link_plants(chamber, frame, sighting["id"], rig.shape, link.strangers)
 
 
 def _assignments(

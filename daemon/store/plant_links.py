@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+from collections.abc import Collection
 from datetime import datetime, timedelta
 
 from chamberctl.daemon.store.chamber import Chamber
@@ -12,10 +13,17 @@ from chamberctl.pipeline.identity_types import cell_names
 from chamberctl.pipeline.leaf_filter import LeafState
 
 
-def link_plants(chamber: Chamber, frame: sqlite3.Row, tray_sighting_id: int, shape: tuple[int, int]) -> None:
+def link_plants(
+    chamber: Chamber,
+    frame: sqlite3.Row,
+    tray_sighting_id: int,
+    shape: tuple[int, int],
+    strangers: Collection[int],
+) -> None:
+    """`strangers` are the places whose pots look nothing like last time."""
     (link,) = chamber.rows("SELECT * FROM tray_links WHERE tray_sighting_id = ?", [tray_sighting_id])
     cells = chamber.rows(
-        "SELECT id, holds, area_px, plant_count, leaf_count, leaf_count_sd FROM measurements "
+        "SELECT id, place, holds, area_px, plant_count, leaf_count, leaf_count_sd FROM measurements "
         "WHERE tray_sighting_id = ? ORDER BY place",
         [tray_sighting_id],
     )
@@ -37,11 +45,12 @@ def link_plants(chamber: Chamber, frame: sqlite3.Row, tray_sighting_id: int, sha
 
     for cell, name, reading in zip(cells, names, readings, strict=True):
         growth = follow(reading, tracks.get(name), earlier.get(name))
+        abrupt = growth.abrupt or (name in tracks and cell["place"] in strangers)
         record = {
             "measurement_id": cell["id"],
             "tray_sighting_id": tray_sighting_id,
             "cell": name,
-            "flags": "abrupt_change" if growth.abrupt else "",
+            "flags": "abrupt_change" if abrupt else "",
             "relative_growth_rate": _rounded(growth.relative_growth_rate, 5),
             "leaf_count_steady": _rounded(growth.leaf_count_steady, 2),
             "leaf_emergence_rate": _rounded(growth.leaf_emergence_rate, 3),

@@ -1,4 +1,4 @@
-"""PlantCV's side of the speed benchmark. It runs in PlantCV's own environment: python plantcv_job.py JOB PHOTO
+"""PlantCV's side of the speed benchmark, run in its own environment as: python plantcv_job.py JOB PHOTO
 
 The job file gives it the lens, the card's patches and the pots, which PlantCV cannot find in these chambers.
 Pots are cut out first, which is many times faster than PlantCV's whole-frame recipe.
