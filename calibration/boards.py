@@ -127,7 +127,9 @@ def _corners(grey: Image, board: tuple[int, int]) -> Corners | None:
 
 def _chessboard_corners(grey: Image, board: tuple[int, int]) -> Corners | None:
     for across, down in (board, (board[0] - 1, board[1] - 1)):
-        found, pixels = cv2.findChessboardCorners(grey, (across, down)) if min(across, down) > 2 else (0, 0)
+        if min(across, down) < 3:
+            break
+        found, pixels = cv2.findChessboardCorners(grey, (across, down))
         if found:
             y, x = np.indices((down, across)).reshape(2, -1)
             return np.stack([x, y, 0 * x], axis=-1).astype(np.float32), pixels.reshape(-1, 2)

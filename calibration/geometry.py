@@ -55,7 +55,7 @@ class Geometry:
         return project(self._matrix, self.lens.to_rays(points))
 
     def to_photo(self, points: Points) -> Points:
-        return self.lens.to_pixels(project(np.linalg.inv(self._matrix), points))
+        return self.lens.to_pixels(project(np.asarray(np.linalg.inv(self._matrix)), points))
 
     def in_photo(self, points: Points) -> NDArray[np.bool_]:
         """Which points of the plane the photo shows."""

@@ -113,7 +113,7 @@ class Places:
         for layout in layouts:
             alike = abs(np.log(layout.cell[0] / usual.cell[0])) < SQUARE_ENOUGH
             self.evidence[layout] = evidence if alike else weigh(cues, layout.cell)
-            gain = (np.tanh(self.evidence[layout].blended) - CELL_COST) * cues.seen
+            gain = np.asarray((np.tanh(self.evidence[layout].blended) - CELL_COST) * cues.seen, np.float32)
             options = placings(gain, layout, self.side * (TRAY_COST + CUT_COST))
             if options:
                 middles, turns = np.array([(option.middle, option.turn) for option in options]).T
@@ -144,11 +144,11 @@ class Places:
         if not self.options:
             return []
         rivals = rivalries(self._covered)
-        stayed = self._near(expected, IN_PLACE).any(axis=1)
+        stayed = np.asarray(self._near(expected, IN_PLACE).any(axis=1))
         gains = self.gains + self.side * EXPECTED_GAIN * stayed
         packed = pack(rivals, gains)
         chosen = [index for index in packed if self.whole[index]]
-        same = self._near([self.options[index].centres for index in chosen], 2 * IN_PLACE).any(axis=1)
+        same = np.asarray(self._near([self.options[i].centres for i in chosen], 2 * IN_PLACE).any(axis=1))
         second = pack(rivals, gains - self.side * SURE_MARGIN * same)
         usurpers = [index for index in second if self.whole[index] and not same[index]]
         usurped = self._covered[usurpers].any(axis=0)

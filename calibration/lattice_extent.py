@@ -63,7 +63,7 @@ def stray_labels(cues: Cues, centres: Points) -> Points:
 
 
 def wrong_size(cues: Cues, evidence: Map, tray: Points, all_pots: Points) -> bool:
-    """Whether one tray spans a seam, has an outer line with no pots, or runs on into pots that none claims."""
+    """Whether one tray spans a seam, has an outer line with no pots, or runs on into unclaimed pots."""
     if seams(cues, tray[None])[0] > PLAIN_SEAM * min(tray.shape[:2]):
         return True
     for lines in (np.rot90(tray, turn) for turn in range(4)):

@@ -94,7 +94,7 @@ class View:
     def to_floor(self, pixels: Points) -> Points:
         return project(self.homography, self.lens.to_rays(pixels))
 
-    def geometry(self, pitch_px: float, keep: Points | None = None) -> Geometry:
+    def geometry(self, pitch_px: float, keep: Points) -> Geometry:
         """A plane that holds all the photo, bar what tilt and lens stretch far out, and the pixels `keep`."""
         size = np.array(self.base.size)
         steps = np.linspace(0, 1, 9)
@@ -102,7 +102,7 @@ class View:
         reach = WIDEST_PLANE * size * np.exp(self.terms[3]) / self.base.focal_px[0]
         middle = self.to_floor(size / 2)
         low, high = middle - reach, middle + reach
-        if keep is not None:
+        if len(keep):
             kept = self.to_floor(keep.reshape(-1, 2))
             low, high = np.minimum(low, kept.min(axis=0) - 2), np.maximum(high, kept.max(axis=0) + 2)
         low, high = np.maximum(low, floor.min(axis=0)), np.minimum(high, floor.max(axis=0))

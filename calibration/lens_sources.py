@@ -86,7 +86,7 @@ def lens_from_exif(exif: Exif, size: tuple[int, int]) -> Lens | None:
         for tag in (ExifTags.Base.Make, ExifTags.Base.Model, ExifTags.Base.LensModel)
     )
     focal_mm = float(tags.get(ExifTags.Base.FocalLength, 0))
-    taken = tags.get(ExifTags.Base.ExifImageWidth), tags.get(ExifTags.Base.ExifImageHeight)
+    taken = tags.get(ExifTags.Base.ExifImageWidth, 0), tags.get(ExifTags.Base.ExifImageHeight, 0)
     cropped = all(taken) and abs(max(taken) / min(taken) * min(size) / max(size) - 1) > SHAPE_TOLERANCE
     if cropped or not (make and body and name and focal_mm > 0):
         return None

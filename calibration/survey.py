@@ -154,26 +154,31 @@ def _is_card(photo: Image, result: _Result) -> bool:
 def _follow(photo: Image, shape: tuple[int, int], lens: Lens | None, period: Period) -> _Result | None:
     """Level the picture by single pots, then by whole trays."""
     small = _reduced(photo, period.pitch)
-    view, pots = View.guess((photo.shape[1], photo.shape[0]), lens, period), None
+    view, pots = View.guess((photo.shape[1], photo.shape[0]), lens, period), np.empty((0, 2))
     for _ in range(LEVELLING_ROUNDS):
         level, cell = Level.of_photo(small, view.geometry(FINE * PITCH, pots)), unit_cell(view.aspect, PITCH)
         points = likely_pots(weigh(level.cues, cell).blended, cell, CELL_COST)
-        if len(points) < shape[0] * shape[1] / 3:
-            return None
         first, second, axis = neighbours(points, cell)
+        if not len(first) or len(points) < shape[0] * shape[1] / 3:
+            return None
         pots = level.to_photo(points)
         view = fit_to_neighbours(view, pots[first], pots[second], axis)
-        if not len(first) or not view.plausible(period):
+        if not view.plausible(period):
             return None
+    return _fit_trays(small, shape, period, view, pots)
 
-    usual = None
-    for _ in range(TRAY_ROUNDS):
+
+def _fit_trays(
+    small: Image, shape: tuple[int, int], period: Period, view: View, pots: Points
+) -> _Result | None:
+    usual = Layout(shape[1], shape[0], unit_cell(view.aspect, PITCH))
+    for done in range(TRAY_ROUNDS):
         level, cell = Level.of_photo(small, view.geometry(FINE * PITCH, pots)), unit_cell(view.aspect, PITCH)
-        if usual is None:
-            layouts = list(dict.fromkeys([Layout(shape[1], shape[0], cell), Layout(*shape, cell)]))
-        else:
+        if done:
             layouts = replace(usual, cell=cell).both_ways()
-        evidence = weigh(level.cues, cell, None if usual is None else level.from_photo(pots))
+        else:  # The cells' shape is known, but not yet whether most trays stand sideways.
+            layouts = list(dict.fromkeys([usual, Layout(*shape, cell)]))
+        evidence = weigh(level.cues, cell, level.from_photo(pots) if done else None)
         found = Places(level.cues, evidence, layouts).solve()
         if not found:
             return None
@@ -184,10 +189,8 @@ def _follow(photo: Image, shape: tuple[int, int], lens: Lens | None, period: Per
             return None
 
     # Where rims show, they place a pot better than its plant does.
-    rims = replace(
-        evidence, blended=learnt_evidence(level.cues, cell, level.from_photo(pots), rims_only=True)
-    )
-    by_rims = [settle(tray.placing, rims) for tray in found]
+    rims = learnt_evidence(level.cues, cell, level.from_photo(pots), rims_only=True)
+    by_rims = [settle(tray.placing, replace(evidence, blended=rims)) for tray in found]
     if all(tray.convincing for tray in by_rims):
         sharper = _refit(view, level, by_rims, usual)
         if sharper.view.misfit < view.misfit:

@@ -40,7 +40,7 @@ def from_corners(
     for tray, quad in zip(sparse, quads, strict=True):
         tray[np.ix_([0, -1], [0, -1])] = quad
     view = fit_to_trays(view, sparse, [shown != usual for shown in shapes], BY_EYE)
-    floor = view.geometry(1.0)
+    floor = view.geometry(1.0, np.array(quads))
     trays = [_between(floor.to_plane(quad), shown) for quad, shown in zip(quads, shapes, strict=True)]
     _refuse_overlaps(trays)
     return view, [floor.to_photo(tray) for tray in trays]
@@ -53,7 +53,8 @@ def _ordered(corners: Points, number: int, size: tuple[int, int]) -> Points:
             f"The corners of tray {number} are not four points inside the {size[0]}x{size[1]} photo. "
             "Give x and y of the centres of its four corner pots."
         )
-    return corners[(corners @ [[-1, 1, -1, 1], [-1, -1, 1, 1]]).argmax(axis=0)].reshape(2, 2, 2)
+    furthest_on_each_diagonal = (corners @ [[-1, 1, -1, 1], [-1, -1, 1, 1]]).argmax(axis=0)
+    return np.asarray(corners[furthest_on_each_diagonal].reshape(2, 2, 2))
 
 
 def _steps(quad: Points, shape: tuple[int, int]) -> Points:
@@ -64,7 +65,8 @@ def _steps(quad: Points, shape: tuple[int, int]) -> Points:
 
 
 def _between(quad: Points, shape: tuple[int, int]) -> Points:
-    return np.linspace(*(np.linspace(left, right, shape[1]) for left, right in quad), shape[0])
+    top, bottom = (np.linspace(left, right, shape[1]) for left, right in quad)
+    return np.asarray(np.linspace(top, bottom, shape[0]))
 
 
 def _refuse_overlaps(trays: Sequence[Points]) -> None:

@@ -17,8 +17,8 @@ def test_a_tray_a_cell_along_from_its_answer_counts_as_wrong(tmp_path, capsys):
     evaluate_trays(answers, variations=1)
     lines = capsys.readouterr().out.splitlines()
     assert (
-        lines[1]
-        == "From nothing: 1/2 trays, 1 wrong (1 with no doubt), 0 doubtful, 20/40 centres within a quarter pitch"
+        lines[1] == "From nothing: 1/2 trays, 1 wrong (1 with no doubt), 0 doubtful, "
+        "20/40 centres within a quarter pitch"
     )
     assert [line.split(":")[0] for line in lines[2:]] == ["Found again", "Remounted", "Bumped"]
 
