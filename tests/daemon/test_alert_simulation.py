@@ -2,14 +2,20 @@
 
 from dataclasses import replace
 
+import cv2
+import numpy as np
 import pytest
+import simplejpeg
 
 from chamberctl.daemon.alerts.book import active_alerts
+from chamberctl.daemon.analyse import analyse_pending
 from chamberctl.daemon.demo import import_true_sheet, noon
 from chamberctl.daemon.sheet.marking import mark
+from chamberctl.daemon.store.originals import keep_photo
+from chamberctl.tools.synthetic.chamber import render_frame
 from chamberctl.tools.synthetic.experiment import Event, Experiment
 from chamberctl.tools.synthetic.lines import LINES
-from support.chambers import add_days, simulated_chamber
+from support.chambers import SMALL, add_days, simulated_chamber
 
 BASE = Experiment(shape=(4, 3), pitch_px=100, lines=tuple(LINES.values())[:2])
 HEALTHY = replace(
@@ -66,3 +72,21 @@ def test_planted_faults_are_caught_within_two_days_and_fire_once(tmp_path):
     for days in stood.values():
         assert days[0] == pytest.approx(FAULT_DAY + 1, abs=1)
         assert days == list(range(days[0], 9))
+
+
+def test_blurred_dark_and_cardless_photos_each_raise_their_own_alert(tmp_path):
+    def without_card(frame):
+        return cv2.fillConvexPoly(frame.photo, frame.card_corners.astype(np.int32), (60, 50, 60))
+
+    spoilt = {
+        "out_of_focus": lambda frame: cv2.GaussianBlur(frame.photo, (0, 0), 2.5),
+        "lights_off": lambda frame: frame.photo // 30,
+        "card_lost": without_card,
+        None: lambda frame: frame.photo,
+    }
+    with simulated_chamber(tmp_path, days=[0]) as chamber:
+        for day, (kind, spoil) in enumerate(spoilt.items(), start=1):
+            jpeg = simplejpeg.encode_jpeg(spoil(render_frame(SMALL, day)))
+            keep_photo(chamber, jpeg, noon(chamber, day), "simulator")
+            analyse_pending(chamber)
+            assert [alert.kind for alert in active_alerts(chamber)] == ([kind] if kind else [])
