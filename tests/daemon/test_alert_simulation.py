@@ -79,9 +79,9 @@ def test_blurred_dark_and_cardless_photos_each_raise_their_own_alert(tmp_path):
         return cv2.fillConvexPoly(frame.photo, frame.card_corners.astype(np.int32), (60, 50, 60))
 
     spoilt = {
-        "out_of_focus": lambda frame: cv2.GaussianBlur(frame.photo, (0, 0), 2.5),
         "lights_off": lambda frame: frame.photo // 30,
         "card_lost": without_card,
+        "out_of_focus": lambda frame: cv2.GaussianBlur(frame.photo, (0, 0), 2.5),
         None: lambda frame: frame.photo,
     }
     with simulated_chamber(tmp_path, days=[0]) as chamber:
