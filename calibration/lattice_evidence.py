@@ -65,7 +65,10 @@ def general_evidence(cues: Cues, cell: Cell) -> Map:
     plant = np.maximum(0.5 * green + 0.25 * (straight + diagonal), 0)
     # Rims cross in four spokes; only a rosette has them all round, and it needs no rim in sight.
     rosette = np.maximum(2.5 * np.minimum(straight, diagonal) - 0.1, 0)
-    return np.asarray(rims + plant + rosette)
+    # A pot that stands apart is a ring of edges round rough soil, well inside its cell.
+    rough = _match(cues.texture, _zero_mean(_bell(radius, 0.25), inside))
+    island = np.maximum(1.5 * np.minimum(-straight, rough) - 0.15, 0)
+    return np.asarray(rims + plant + rosette + island)
 
 
 def neighbours(points: Points, cell: Cell) -> tuple[NDArray[np.intp], NDArray[np.intp], NDArray[np.intp]]:

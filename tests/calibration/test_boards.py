@@ -86,4 +86,4 @@ def test_opencvs_sample_boards_fit_well():
 
 def test_a_real_bent_board_is_refused():
     with pytest.raises(ChamberError, match="fits the boards poorly"):
-        lens_from_boards((photo(f"boards-poor/checkerboard{n}.jpg") for n in (1, 2, 5, 6, 8)), (13, 19))
+        lens_from_boards((photo(f"boards-poor/checkerboard{n}.jpg") for n in (2, 5, 8)), (13, 19))

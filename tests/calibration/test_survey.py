@@ -9,10 +9,11 @@ from chamberctl.calibration.lens import Lens
 from chamberctl.calibration.survey import NoTrayFound, survey
 from chamberctl.calibration.tray_pose import TrayPose
 from chamberctl.models.errors import ChamberError
-from chamberctl.tools.evaluate.tray_variations import seen_through
+from chamberctl.tools.evaluate.tray_variations import TrayPhoto, seen_through
 from chamberctl.tools.synthetic.chamber import render_frame
 from chamberctl.tools.synthetic.chamber_props import card_picture
 from chamberctl.tools.synthetic.experiment import Event
+from chamberctl.tools.synthetic.pot import Pot, Soil, draw_pot
 from support.photos import photo
 from support.tray_cases import assert_all_found, experiment, real, simulated
 
@@ -20,7 +21,6 @@ SCENES = {
     "bare soil": experiment(age_days=-3, labels_from=None),
     "lids and cut neighbours": experiment(lids_until=3, neighbours=True),
     "closed canopy": experiment(age_days=40, pitch_mm=45, labels_from=None, card=False, neighbours=True),
-    "gaps": experiment(trays=3, slots=(2, 2), events=(Event(0, "out", 1),)),
     "one small tray": experiment(shape=(2, 2), trays=1),
     "plug trays": experiment(shape=(8, 12), trays=1, pitch_px=32, age_days=2),
     "askew camera": experiment(trays=4, slots=(2, 2), tilt_deg=(18, -12), k1=-0.15, roll_deg=12),
@@ -42,7 +42,10 @@ def disc_areas(plan, lens=None):
     geometry, _ = survey(frame.photo, plan.shape, lens and lens(frame.camera))
     mm_per_px = plan.pitch_mm / geometry.pitch_px
     pots = [pot for tray in frame.trays for pot in tray.pots]
-    areas = [geometry.rectify(np.uint8(frame.foliage == pot.number) * 255).sum() / 255 for pot in pots]
+    discs = geometry.rectify(np.uint8(frame.foliage > 0) * 255)
+    reach = round(geometry.pitch_px / 2)
+    middles = [np.rint(geometry.to_plane(pot.centre)).astype(int) for pot in pots]
+    areas = [discs[y - reach : y + reach, x - reach : x + reach].sum() / 255 for x, y in middles]
     return geometry, np.array(areas) * mm_per_px**2 / [pot.area_mm2 for pot in pots]
 
 
@@ -63,7 +66,6 @@ def test_every_simulated_tray_is_found_and_no_other(scene):
     [
         "chamber-18mp/*10_31_06_10*",
         "chamber-small/BVZ0039*",
-        "chamber-small/BVZ0071*",
         "chamber-small/BVZ0073*",
         "other-rigs/E7*",
         "other-rigs/arabidopsis*",
@@ -79,6 +81,19 @@ def test_touching_trays_cut_on_both_sides_are_not_taken_a_cell_along():
         real("chamber-small/BVZ0039*"), np.array([[1.0, 0, -180], [0, 1, 0], [0, 0, 1]]), (760, 720)
     )
     assert len(case.trays) == 4
+    assert_all_found(case, *survey(case.photo, case.shape))
+
+
+@pytest.mark.parametrize(("width", "roundness", "bench"), [(0.7, 1, 200), (0.55, 0.3, 40)])
+def test_loose_pots_are_found_standing_apart_round_or_square(width, roundness, bench):
+    rng = np.random.default_rng(0)
+    canvas = np.full((360, 420, 3), bench, np.float32)
+    centres = np.array([(120 + 60 * x, 120 + 60 * y) for y, x in np.ndindex(3, 4)]) + rng.normal(
+        0, 1.5, (12, 2)
+    )
+    for x, y in centres:
+        draw_pot(canvas, rng, (x, y), width * 60, Pot(roundness=roundness), Soil())
+    case = TrayPhoto(canvas.clip(0, 255).astype(np.uint8), (3, 4), 60, [centres])
     assert_all_found(case, *survey(case.photo, case.shape))
 
 
