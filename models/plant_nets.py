@@ -7,7 +7,8 @@ stalk logits, then the (x, y) step from each pixel to its own plant's stem.
 
 `leaves` sees one plant close up and is told its `stem` (n, 2). It gives `fine`, the logits of that plant's
 mask and of its leaves' centres, and at half resolution `coarse`: the (x, y) step from each pixel to its
-leaf's centre, then the logit of other plants' foliage.
+leaf's centre, the logits of other plants' foliage and of borders between leaves, and the logarithm of a
+density that sums to one over each leaf.
 
 Steps are in units of STEP_PX input pixels.
 """
@@ -17,6 +18,7 @@ from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import Field
 
 from chamberctl.models.errors import ChamberError
 from chamberctl.models.manifest import MANIFEST, SHIPPED, Manifest
@@ -35,7 +37,7 @@ DARKEST_LEVEL = 12.0
 
 class PlantManifest(Manifest):
     kind: Kind
-    threshold: float = 0.5
+    threshold: float = Field(gt=0, lt=1)
     """The least height of a peak that counts as a stem, or as a leaf."""
 
 

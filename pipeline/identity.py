@@ -25,7 +25,7 @@ __all__ = ["Assignment", "KnownTray", "SeenTray", "TrayLink", "cell_names", "lin
 _OVERNIGHT = timedelta(days=2, hours=12)
 """Plants of any kind look like themselves after this long, whatever the other trays show."""
 _WIDE_MARGIN = 3.0
-"""A likeness that is short of sure names a tray only if every rival is down at chance."""
+"""A likeness short of sure needs this lead, unless lids or weeks explain it and the tray never left."""
 _HINT = 3.5
 """Likeness too weak to link by, but enough to distrust a place: real trays keep it for three weeks."""
 _FEWEST_TO_POOL, _POOLED_LIKENESS = 3, 2.75
@@ -83,7 +83,8 @@ class _Frame:
 
     def link_by_image(self) -> None:
         for pair in sorted(self._open(), key=lambda pair: -pair.score):
-            lead = MARGIN if pair.score >= SURE else _WIDE_MARGIN
+            faint_is_normal = not (pair.missed or pair.change.comparable)
+            lead = MARGIN if pair.score >= SURE or faint_is_normal else _WIDE_MARGIN
             if pair.score >= LIKELY and pair in self._open() and self._lead(pair) >= lead:
                 self._link(pair)
 

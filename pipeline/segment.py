@@ -4,7 +4,10 @@ One network searches the trays at a coarse scale for rosettes. A second looks at
 that a seedling and a full rosette reach it at much the same size.
 """
 
+import math
+import os
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
@@ -28,20 +31,29 @@ FLAGS = {
     "bolting": "Flower stalks, its own or a neighbour's, lie over it. They are not counted as area.",
     "low_resolution": "Its leaves are so few pixels each that the youngest are missed.",
 }
+MOST_WORKERS = 4
+"""More would wait on the interpreter's lock."""
 REACH_PITCHES = 1.2
 """How far from its pot's centre a leaf is looked for."""
 STEM_PITCHES = 0.52
 """How far from its pot's centre a stem may stand."""
+SPECK_PITCHES = 0.15
+SPECK_CONFIDENCE = (0.22, 1.3)
+"""What a speck needs at the pot's centre, and how much more for each pitch away from it."""
+SPECK_GREENER = 0.05
+"""In log(green / red). Real seedlings under magenta light show 0.08 or more."""
+SPECK_BELIEF = 0.6
 COMPANION_SHARE = 0.15
 COMPANION_CONFIDENCE = 0.35
 """A second plant in a pot is smaller or fainter than this only if it is a weed or a scrap of moss."""
-BOLTING_SHARE = 0.008
+BOLTING_SHARE = 0.01
 SEEDLING_SIDE_PX = 64
 """Seedlings that share a pot get no leaf traits, and there can be 600 in a frame."""
 SINGLE_SIDES_PX = (128, 256, 512)
 """A single-plant photo has no known scale. It is searched at these sizes until a plant shows."""
 SINGLE_VIEWS = 8
-LOOSE_SHARE = 0.65
+RUN_OFF_SHARE = 0.06
+LOOSE_SHARE = 0.62
 """A plant that fills less of its close-up than this, or that runs off it, is looked at again."""
 
 
@@ -50,8 +62,10 @@ class Segmenter:
 
     def __init__(self, method: Method = "network", installed: Path | None = None, threads: int = 0) -> None:
         self._method = method
+        # Close-ups are small, so threads do better with one each than sharing each.
+        self._workers = threads or min(os.cpu_count() or 1, MOST_WORKERS)
         self._finder_manifest, self._finder = load(model_folder("segment", installed), threads)
-        self._leaf_manifest, self._leaf_net = load(model_folder("leaves", installed), threads)
+        self._leaf_manifest, self._leaf_net = load(model_folder("leaves", installed), 1)
 
     @property
     def checksums(self) -> dict[str, str]:
@@ -64,23 +78,27 @@ class Segmenter:
         if len(seen):
             for index, group in zip(seen, self._search(plane, centres[seen], pitch_px), strict=True):
                 groups[index] = group
-        return self._plants(plane, groups, views=1)
+        return self._plants(plane, groups, 1, pitch_px)
 
     def single(self, image: Image) -> Plant | None:
         """The main plant of a photo: large, and near the middle."""
-        size = np.array(image.shape[1::-1])
-        level = exposure_level(image)
+        size = max(image.shape[:2])
+        middle, level = np.array(image.shape[1::-1]) / 2, exposure_level(image)
+
+        def off_centre(rosette: Rosette) -> float:
+            return float(np.hypot(*(rosette.stem - middle))) / size
 
         def prominence(rosette: Rosette) -> float:
-            off_centre = np.hypot(*(rosette.stem / size - 0.5))
-            return float((rosette.area_px + 1) * rosette.confidence * np.exp(-12 * off_centre**2))
+            return (rosette.area_px + 1) * rosette.confidence * math.exp(-12 * off_centre(rosette) ** 2)
 
         for side in SINGLE_SIDES_PX:
-            found = find_rosettes(
-                self._finder, self._finder_manifest.threshold, image, side / size.max(), level
-            )
-            if found and (plant := self._plants(image, [[max(found, key=prominence)]], SINGLE_VIEWS)[0]):
-                return plant
+            found = find_rosettes(self._finder, self._finder_manifest.threshold, image, side / size, level)
+            if found := [each for each in found if _credible(each, off_centre(each), size)]:
+                (plant,) = self._plants(image, [[max(found, key=prominence)]], SINGLE_VIEWS, size)
+                if plant:
+                    return plant
+            if side > size / 1.5:
+                break
         return None
 
     def _search(self, plane: Image, centres: Points, pitch_px: float) -> list[list[Rosette]]:
@@ -88,9 +106,9 @@ class Segmenter:
         for index, centre in enumerate(centres):
             # A seedling that has just come up can be too small for the first search.
             if not groups[index] and pitch_px > 1.5 * FINDER_PITCH_PX:
-                (groups[index],) = self._rosettes_by_pot(
-                    plane, centre[None], pitch_px, 0.5, 2 * FINDER_PITCH_PX
-                )
+                (closer,) = self._rosettes_by_pot(plane, centre[None], pitch_px, 0.5, 2 * FINDER_PITCH_PX)
+                # Anything larger is the tip of a neighbour whose stem is out of this view.
+                groups[index] = [each for each in closer if each.size_px < SPECK_PITCHES * pitch_px]
         return groups
 
     def _rosettes_by_pot(
@@ -109,19 +127,24 @@ class Segmenter:
         scale = seen_pitch_px / pitch_px
         for found in find_rosettes(self._finder, self._finder_manifest.threshold, region, scale, level):
             distances = np.hypot(*(centres - corner - found.stem).T)
-            if distances.min() < STEM_PITCHES * pitch_px:
+            off_centre = float(distances.min()) / pitch_px
+            if off_centre < STEM_PITCHES and _credible(found, off_centre, pitch_px):
                 groups[distances.argmin()].append(
                     replace(found, stem=found.stem + corner, box=found.box + corner)
                 )
         return [_without_weeds(group) for group in groups]
 
-    def _plants(self, image: Image, groups: Sequence[Sequence[Rosette]], views: int) -> list[Plant | None]:
-        found = [
-            (pot, seen)
-            for pot, group in enumerate(groups)
-            for rosette in group
-            if (seen := self._look(image, rosette, views, alone=len(group) == 1))
-        ]
+    def _plants(
+        self, image: Image, groups: Sequence[Sequence[Rosette]], views: int, pitch_px: float
+    ) -> list[Plant | None]:
+        jobs = [(pot, rosette) for pot, group in enumerate(groups) for rosette in group]
+        with ThreadPoolExecutor(self._workers) as pool:
+            looks = pool.map(lambda job: self._look(image, job[1], views, len(groups[job[0]]) == 1), jobs)
+            found = [
+                (pot, seen)
+                for (pot, rosette), seen in zip(jobs, looks, strict=True)
+                if seen and (rosette.size_px > SPECK_PITCHES * pitch_px or _is_seedling(image, seen))
+            ]
         by_pot: list[list[CloseUp]] = [[] for _ in groups]
         for (pot, _), seen in zip(found, settle([seen for _, seen in found]), strict=True):
             by_pot[pot].append(seen)
@@ -138,11 +161,27 @@ class Segmenter:
         if seen and alone:
             span, (x, y, width, height) = len(seen.leaves), cv2.boundingRect(seen.leaves)
             box = np.array([[x, y], [x + width, y + height]], float)
-            runs_off = np.array([box[0] <= 0, box[1] >= span])
+            edges = np.array([[seen.leaves[:, side], seen.leaves[side]] for side in (0, -1)])
+            runs_off = (edges > 0).mean(axis=2) > RUN_OFF_SHARE
             if views > 1 or runs_off.any() or max(width, height) < LOOSE_SHARE * span:
                 box += seen.origin + runs_off * np.array([[-0.15], [0.15]]) * span
                 seen = close_up(net, threshold, image, rosette.stem, box.clip(0, image.shape[1::-1]), views)
         return _outlined_by_grabcut(image, seen) if seen and self._method == "grabcut" else seen
+
+
+def _credible(rosette: Rosette, off_centre_pitches: float, pitch_px: float) -> bool:
+    """Seed is sown near a pot's middle, so a speck far from it must look the more like a seedling."""
+    needed = SPECK_CONFIDENCE[0] + SPECK_CONFIDENCE[1] * off_centre_pitches
+    return rosette.size_px > SPECK_PITCHES * pitch_px or rosette.confidence > needed
+
+
+def _is_seedling(image: Image, seen: CloseUp) -> bool:
+    """Grit and glints have a seedling's size and shape, but are no greener than what surrounds them."""
+    mask = seen.leaves > 0
+    pixels = cut(image, *seen.origin, *mask.shape)
+    inside, outside = (np.array(cv2.mean(pixels, part.view(np.uint8))[:2]) + 5 for part in (mask, ~mask))
+    greener = np.log(inside[1] / inside[0]) - np.log(outside[1] / outside[0])
+    return bool(greener > SPECK_GREENER and np.percentile(seen.belief[mask], 75) > 255 * SPECK_BELIEF)
 
 
 def _without_weeds(group: list[Rosette]) -> list[Rosette]:

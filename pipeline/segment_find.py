@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from chamberctl.calibration.arrays import Image, Points
 from chamberctl.models.plant_nets import STEP_PX
 from chamberctl.models.runtime import Network
-from chamberctl.pipeline.segment_maps import Map, cut, peaks, resize, sigmoid
+from chamberctl.pipeline.segment_maps import Map, cut, nearest_zones, peaks, resize, sigmoid
 
 TILE_PX = 640
 """Bounds the network's memory to some tens of megabytes."""
@@ -20,10 +20,12 @@ SIDE_MULTIPLE = 32
 CELL_PX = 2
 """The maps have half the resolution of the network's input. Lengths below are in these cells."""
 FOLIAGE_LOGIT = -0.4
+STALK_LOGIT = 0.0
+STALK_REACH = 0.1
 SAME_STEM_CELLS = 3.5
 """Two peaks this close are one plant."""
 LEAST_HALF_BOX_CELLS = 1.5
-HEADLESS_CELLS = 120
+HEADLESS_CELLS = 60
 """This much foliage pointing at one spot is a rosette, though flowers or a tag hide its stem."""
 
 
@@ -38,6 +40,10 @@ class Rosette:
     confidence: float
     stalk_share: float
     """How much of its box is flower stalk."""
+
+    @property
+    def size_px(self) -> float:
+        return float((self.box[1] - self.box[0]).max())
 
 
 def _maps(network: Network, small: Image, level: float) -> Map:
@@ -58,19 +64,8 @@ def _maps(network: Network, small: Image, level: float) -> Map:
     return maps[:, : math.ceil(sides[0] / CELL_PX), : math.ceil(sides[1] / CELL_PX)]
 
 
-def _nearest(stems: NDArray[np.intp], votes: NDArray[np.intp], shape: tuple[int, ...]) -> NDArray[np.intp]:
-    """For each vote, the index of the nearest stem."""
-    seeds = np.ones(shape, np.uint8)
-    seeds[stems[:, 1], stems[:, 0]] = 0
-    _, zones = cv2.distanceTransformWithLabels(seeds, cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL)
-    index = np.zeros(len(stems) + 1, np.intp)
-    index[zones[stems[:, 1], stems[:, 0]]] = np.arange(len(stems))
-    nearest: NDArray[np.intp] = index[zones[votes[:, 1], votes[:, 0]]]
-    return nearest
-
-
 def _stems(maps: Map, votes: NDArray[np.intp], threshold: float) -> tuple[NDArray[np.intp], Map]:
-    """Peaks of the stem map, and spots that much foliage points at; a stronger one silences its neighbours."""
+    """Peaks of the stem map, and spots that much foliage points at. Stronger ones silence those beside."""
     shape = maps.shape[1:]
     tally = np.bincount(votes[:, 1] * shape[1] + votes[:, 0], minlength=maps[0].size).astype(np.float32)
     gathered = cv2.boxFilter(cv2.blur(tally.reshape(shape), (3, 3)), -1, (7, 7), normalize=False)
@@ -101,7 +96,7 @@ def find_rosettes(
     stems, confidence = _stems(maps, votes, threshold)
     if not len(stems):
         return []
-    owner = _nearest(stems, votes, maps.shape[1:])
+    owner = nearest_zones(stems, maps.shape[1:])[votes[:, 1], votes[:, 0]]
     # Aim worsens with distance.
     aimed = np.hypot(*(votes - stems[owner]).T) < 2 + 0.4 * np.hypot(*(foliage - stems[owner]).T)
     owner, foliage = owner[aimed], foliage[aimed]
@@ -113,8 +108,10 @@ def find_rosettes(
     for stem, sure, own in zip(stems, confidence, groups, strict=True):
         spread = np.vstack([own, stem - LEAST_HALF_BOX_CELLS, stem + LEAST_HALF_BOX_CELLS])
         box = np.array([spread.min(axis=0), spread.max(axis=0) + 1])
-        (left, top), (right, bottom) = box.clip(0).astype(int)
-        stalks = float((maps[2, top:bottom, left:right] > 0).mean())
+        (left, top), (right, bottom) = (
+            (box + STALK_REACH * np.array([[-1], [1]]) * (box[1] - box[0])).clip(0).astype(int)
+        )
+        stalks = float((maps[2, top:bottom, left:right] > STALK_LOGIT).mean())
         area = float(len(own) * cell.prod())
         rosettes.append(Rosette((stem + 0.5) * cell - 0.5, box * cell, area, float(sure), stalks))
     return rosettes

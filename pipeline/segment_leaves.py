@@ -10,15 +10,21 @@ from numpy.typing import NDArray
 from chamberctl.calibration.arrays import Image, Points
 from chamberctl.models.plant_nets import STEP_PX, exposure_level
 from chamberctl.models.runtime import Network
-from chamberctl.pipeline.segment_maps import Map, cut, peaks, resize, sigmoid
+from chamberctl.pipeline.segment_maps import Map, cut, nearest_zones, peaks, resize, sigmoid
 
 MARGIN = 1.12
 """The close-up's side over the plant's."""
-SIDES = ((40, 80), (70, 96), (150, 128), (math.inf, 160))
+SIDES = ((40, 80), (70, 96), (230, 128), (math.inf, 160))
 """For a close-up of up to so many photo pixels, the side at which the network sees it."""
-MASK_LEVEL = 0.5
+EDGE_LEVELS = ((0.7, 2.2), (0.22, 0.5))
+"""Photo pixels per network pixel, and the share of a pixel that must be leaf. In an enlarged close-up the
+edge is a blur, and those who labelled the public rosettes drew round the outside of it."""
+FAINTEST_EDGE = 0.2
 FAINTEST_PEAK = 0.08
 """Peaks between this and the model's threshold are not counted, but add to the count's uncertainty."""
+DENSITY_SHARES = ((5, 9, 17, 26), (0.0, 0.45, 0.45, 1.0))
+"""By the number of peaks, how much of the count comes from the density. In a seedling the peaks are exact;
+in a crowded rosette several come and go between photos, while the density holds steady."""
 SAME_LEAF_PX = 2.5
 """Two peaks that point at spots this close are one leaf."""
 STRAY_GAP_PX = 5
@@ -41,7 +47,7 @@ class CloseUp:
 
 
 def _outputs(network: Network, view: Image, stem: Points, views: int) -> tuple[Map, Map]:
-    """Mask and centre chances; steps and the chance of other foliage. A mean over mirrored views (up to 8)."""
+    """The chances of mask and centre; steps, other foliage and density. A mean of up to 8 mirrored views."""
     level = np.array([exposure_level(view)], np.float32)
     fine_sum, coarse_sum = np.float32(0), np.float32(0)
     for index in range(views):
@@ -51,32 +57,32 @@ def _outputs(network: Network, view: Image, stem: Points, views: int) -> tuple[M
         seen = np.ascontiguousarray(seen.swapaxes(0, 1) if swap < 0 else seen)
         (fine,), (coarse,) = network.run(image=seen[None], level=level, stem=at[None].astype(np.float32))
         if swap < 0:
-            fine, coarse = fine.swapaxes(1, 2), coarse[[1, 0, 2]].swapaxes(1, 2)
-        coarse = np.stack([coarse[0] * across, coarse[1] * down, sigmoid(coarse[2])])
+            fine, coarse = fine.swapaxes(1, 2), coarse[[1, 0, 2, 3, 4]].swapaxes(1, 2)
+        coarse = np.stack([coarse[0] * across, coarse[1] * down, sigmoid(coarse[2]), np.exp(coarse[4])])
         fine_sum = fine_sum + sigmoid(fine)[:, ::down, ::across]
         coarse_sum = coarse_sum + coarse[:, ::down, ::across]
     return np.asarray(fine_sum / views), np.asarray(coarse_sum / views)
 
 
-def _centres(heights: Map, mask: Map, steps: Map) -> tuple[Map, Map]:
+def _centres(heights: Map, mask: Map, steps: Map) -> tuple[NDArray[np.intp], Map]:
     """The (x, y) and height of each possible leaf centre, highest first."""
     points, tops = peaks(cv2.GaussianBlur(heights, (3, 3), 0.6) * (mask > 0.3), FAINTEST_PEAK)
     aims = (points + steps[points[:, 1], points[:, 0]]).astype(np.float32)
     close = np.linalg.norm(aims[:, None] - aims, axis=2) < SAME_LEAF_PX
     kept = ~np.tril(close, -1).any(axis=1)
-    return points[kept].astype(np.float32), tops[kept]
+    return points[kept], tops[kept]
 
 
-def _divide(mask: Map, steps: Map, centres: Map) -> NDArray[np.uint8]:
+def _divide(mask: Map, steps: Map, centres: NDArray[np.intp]) -> NDArray[np.uint8]:
     """Give each pixel to the centre nearest the spot it points at. Scraps without a centre are dropped."""
-    foliage = (mask > 0.25).astype(np.uint8)
+    foliage = (mask > FAINTEST_EDGE).astype(np.uint8)
     count, pieces = cv2.connectedComponents(cv2.dilate(foliage, np.ones((STRAY_GAP_PX,) * 2, np.uint8)))
-    columns, rows = centres.astype(int).T
-    leafy = np.bincount(pieces[rows, columns], minlength=count) > 0
-    rows, columns = np.nonzero(foliage & leafy[pieces])
-    aims = np.column_stack([columns, rows]).astype(np.float32) + steps[rows, columns]
-    leaves = np.zeros(mask.shape, np.uint8)
-    leaves[rows, columns] = ((centres**2).sum(axis=1) - 2 * aims @ centres.T).argmin(axis=1) + 1
+    leafy = np.bincount(pieces[centres[:, 1], centres[:, 0]], minlength=count) > 0
+    zones = (nearest_zones(centres, mask.shape) + 1).astype(np.uint8)
+    relative = cv2.INTER_NEAREST | cv2.WARP_RELATIVE_MAP
+    leaves = cv2.remap(zones, steps, None, relative, borderMode=cv2.BORDER_REPLICATE) * (
+        foliage & leafy.take(pieces)
+    )
     return np.where(leaves > 0, leaves, cv2.dilate(leaves, None))
 
 
@@ -93,15 +99,17 @@ def close_up(
     centres, tops = _centres(heights, mask, steps)
     if not len(tops):
         return None
-    count = min(max(int((tops > threshold).sum()), 1), 254)
+    chances = sigmoid(10 * (tops - threshold))
+    by_peaks, by_density = float(chances.sum()), float(coarse[3].sum())
+    expected = by_peaks + float(np.interp(by_peaks, *DENSITY_SHARES)) * (by_density - by_peaks)
+    count = min(max(round(expected), 1), 254)
     small = _divide(mask, steps, centres[:count])
     belief = resize(cv2.convertScaleAbs(mask, alpha=255), span, span)
     leaves = cv2.resize(small, (span, span), interpolation=cv2.INTER_NEAREST_EXACT) * (
-        belief > 255 * MASK_LEVEL
+        belief > 255 * float(np.interp(span / side, *EDGE_LEVELS))
     )
     if not leaves.any():
         return None
-    chances = sigmoid(10 * (tops - threshold))
     near = cv2.dilate(mask[::2, ::2], None) > 0.5
     touching = int((near & (coarse[2] > 0.5)).sum()) > 2
     return CloseUp((left, top), leaves, belief, tops, float((chances * (1 - chances)).sum()), touching)

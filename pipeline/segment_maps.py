@@ -21,8 +21,21 @@ def peaks(heights: Map, least: float) -> tuple[NDArray[np.intp], Map]:
     return np.column_stack(np.divmod(tops, heights.shape[1])[::-1]), heights.flat[tops]
 
 
+def nearest_zones(points: NDArray[np.intp], shape: tuple[int, ...]) -> NDArray[np.intp]:
+    """For each pixel, the index of the nearest of the (x, y) points."""
+    seeds = np.ones(shape, np.uint8)
+    seeds[points[:, 1], points[:, 0]] = 0
+    _, zones = cv2.distanceTransformWithLabels(seeds, cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL)
+    index = np.zeros(len(points) + 1, np.intp)
+    index[zones[points[:, 1], points[:, 0]]] = np.arange(len(points))
+    return index.take(zones)
+
+
 def resize(image: Image, width: int, height: int) -> Image:
     """Without aliasing when it shrinks, without blocks when it enlarges."""
+    if 4 * width > image.shape[1] > 2 * width:
+        # Averaging by a whole factor is several times faster.
+        image = cv2.resize(image, (2 * width, 2 * height))
     quality = cv2.INTER_AREA if width < image.shape[1] else cv2.INTER_CUBIC
     resized: Image = cv2.resize(image, (width, height), interpolation=quality)
     return resized

@@ -1,6 +1,6 @@
 """Count the rows that linking files under the wrong plant, over seeded simulated experiments.
 
-python -m chamberctl.tools.benchmark.identity --experiments 200
+chambertrain benchmark-identity --experiments 200
 """
 
 import math
@@ -115,7 +115,7 @@ def run_whole(seed: int, models: Models) -> Counter[str]:
     return score(sight_whole(*random_experiment(seed, PHOTOS, WHOLE_PITCH_PX), models), WHOLE_PITCH_PX)
 
 
-def main(
+def benchmark_identity(
     experiments: Annotated[int, typer.Option(min=1)] = 200,
     first_seed: Annotated[int, typer.Option(min=0)] = 0,
     whole: Annotated[bool, typer.Option(help="Find trays, labels, lids and plants for real too.")] = False,
@@ -133,7 +133,3 @@ def main(
     print(f"{experiments} simulated experiments, {total['rows']} rows")
     for outcome in ("wrong", "unassigned", "settled", "lost"):
         print(f"{outcome}: {total[outcome]} ({total[outcome] / total['rows']:.2%})")
-
-
-if __name__ == "__main__":
-    typer.run(main)

@@ -31,7 +31,7 @@ def held_out(groups: Sequence[object], seed: int) -> list[bool]:
 def fine_tuned_scores(
     pictures: Sequence[Labelled], groups: Sequence[object], seed: int, steps: int, rate: float
 ) -> PlantScores:
-    """Fine-tune the shipped network on four fifths of the groups and score the rest. The weights are discarded."""
+    """Fine-tune the shipped network on four fifths of the groups and score the rest. No weights are kept."""
     tested = held_out(groups, seed)
     training = [each for each, test in zip(pictures, tested, strict=True) if not test]
     with tempfile.TemporaryDirectory() as scratch:

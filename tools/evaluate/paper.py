@@ -99,7 +99,7 @@ def experiments(canon: Sequence[Labelled], a1: Sequence[Labelled], size: Size, s
         plants = [segmenter.single(each.image) for each in real]
         ours[name] = np.array([plant.leaf_count if plant else 0 for plant in plants], np.float32)
 
-    yield f"{size.synthetic} pictures a synthetic set, {size.side} px, {size.steps} steps a network, seed {seed}."
+    yield f"Synthetic sets of {size.synthetic}, {size.side} px, {size.steps} steps a network, seed {seed}."
     yield f"\n### Table 2: augmentation\n\n{HEADER}"
     tested = np.array(held_out(range(len(canon)), seed))
     training, testing = sets[CANON][~tested], sets[CANON][tested]
@@ -114,7 +114,7 @@ def experiments(canon: Sequence[Labelled], a1: Sequence[Labelled], size: Size, s
     for title, rows in TRANSFERS.items():
         yield f"\n### {title}\n\n{HEADER}"
         for (source, target), published in rows.items():
-            # As in the paper, true masks black out the soil for a network that has seen only synthetic plants.
+            # As in the paper, true masks black out the soil for a network trained on synthetic plants.
             data = masked[target] if source in LEAF_RANGES else sets[target]
             yield _row(source, target, counters[source].count(data), data, published)
         for name, predicted in ours.items():

@@ -1,6 +1,6 @@
 """The two counting networks of Ubbens et al. 2018, and how they were trained.
 
-The paper gives the layers' number and kind. The widths, kernel sizes, rate and weight decay here are our choices.
+The paper gives the layers' number and kind. The widths, kernels, rate and weight decay are our choices.
 """
 
 from collections.abc import Sequence

@@ -14,9 +14,9 @@ def _colour_matrix(rng: np.random.Generator) -> NDArray[np.float64]:
     if kind < 0.22:
         saturation = rng.uniform(0.6, 1.05)
         gains *= np.array([1.14, 0.88, 1.45]) ** rng.uniform(0.3, 1.2)
-    elif kind < 0.36:
-        gains *= np.array([0.8, 1.05, 0.55]) ** rng.uniform(0.4, 1.5)
-    elif kind < 0.44:
+    elif kind < 0.4:
+        gains *= np.array([0.8, 1.05, 0.55]) ** rng.uniform(0.4, 2)
+    elif kind < 0.47:
         gains *= np.array([0.65, 1.05, 1.2]) ** rng.uniform(0.4, 1.2)
     grey = np.tile([0.3, 0.55, 0.15], (3, 1))
     matrix: NDArray[np.float64] = gains[:, None] * (grey + saturation * (np.eye(3) - grey))

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from chamberctl.tools.synthetic.lsystem import Leaf, Line
@@ -36,11 +37,11 @@ def random_look(rng: np.random.Generator, crowded: bool = False) -> Look:
     hardness = rng.uniform(0, 0.25) if rng.random() < 0.5 and not crowded else rng.uniform(0.25, 1)
     return Look(
         light_deg=rng.uniform(0, 360),
-        relief=0.03 + 0.5 * hardness * rng.uniform(0.4, 1),
+        relief=0.03 + 0.6 * hardness * rng.uniform(0.4, 1),
         gloss=0.5 * hardness * rng.random() ** 2,
-        shadow=0.06 + 0.7 * hardness * rng.uniform(0.5, 1.1),
-        depth_shade=rng.uniform(-0.12, 0.15) + 0.35 * hardness * rng.random(),
-        rim=rng.uniform(-0.2 * hardness, 0.22 * (1 - hardness)),
+        shadow=0.08 + 0.7 * hardness * rng.uniform(0.5, 1.1),
+        depth_shade=rng.uniform(0, 0.22) + 0.3 * hardness * rng.random(),
+        rim=rng.uniform(0.04 - 0.3 * hardness, 0.2 * (1 - hardness)),
         mottle=log_uniform(rng, 0.018, 0.085),
         variety=rng.uniform(0.015, 0.05) + 0.07 * hardness,
     )
@@ -54,11 +55,24 @@ def _half_widths(leaf: Leaf, line: Line, along: Field, px_per_mm: float, rng: np
     power = 0.42 + (line.pointedness - 0.42) * leaf.adult + 0.16 * rng.random() ** 2
     outline = (4 * warped * (1 - warped)) ** power
     dice = rng.random((6, 2, 1), np.float32)
-    teeth = (inside * (3 + 4 * dice[0]) + dice[1] + 0.25 * np.sin(9 * inside + 6.3 * dice[2])) % 1
-    teeth = np.minimum(teeth / 0.7, (1 - teeth) / 0.3) - 0.5
+    teeth = (inside * (2.7 + 3.5 * dice[0]) + dice[1] + 0.25 * np.sin(9 * inside + 6.3 * dice[2])) % 1
+    teeth = np.abs(np.sin(np.pi * teeth ** rng.uniform(0.7, 1.6))) ** rng.uniform(1, 2) - 0.55
     waves = np.sin(inside * (4 + 5 * dice[2]) + 6.3 * dice[3]) + 0.6 * np.sin(inside * 15 + 6.3 * dice[4])
-    ragged = 1 + line.serration * (0.12 + leaf.adult**0.5) * teeth * (1.45 - inside)
-    ragged += (0.02 + (0.04 + 0.09 * line.curl) * (0.2 + leaf.adult**0.5) + 0.15 * leaf.senescence) * waves * dice[5]
+    ragged = 1 + line.serration * (0.12 + leaf.adult**0.5) * teeth * (1.2 - 0.8 * inside)
+    ragged += (
+        (0.02 + (0.04 + 0.09 * line.curl) * (0.2 + leaf.adult**0.5) + 0.15 * leaf.senescence)
+        * waves
+        * dice[5]
+    )
+    # Where a margin curls under, the outline is pinched, and one leaf can look like two.
+    for _ in range(rng.poisson((0.6 + 6 * line.serration + line.curl) * (0.12 + leaf.adult**0.5))):
+        sides = rng.uniform(0, 0.3, (2, 1)) * (rng.random((2, 1)) < 0.7)
+        places = rng.uniform(0.15, 0.85) + rng.normal(0, 0.05, (2, 1))
+        ragged = (
+            ragged
+            + 0.25 * sides
+            - sides * np.exp(-(np.abs((inside - places) / rng.uniform(0.035, 0.13)) ** 1.3))
+        )
     half_width = leaf.width_mm * px_per_mm / 2
     stalk = min(leaf.petiole_width_mm * px_per_mm / 2, 0.6 * half_width)
     # An adult blade runs down its petiole as a wing.
@@ -101,7 +115,12 @@ def paint_leaf(leaf: Leaf, line: Line, look: Look, px_per_mm: float, heading_deg
     steepness = side_slope**2 + end_slope**2
     cushions = noise(rng, alpha.shape, max(width * rng.uniform(0.04, 0.1), 1.2), cellular=True)
     shade = 1 + look.relief * (0.6 * facing - 0.55 * steepness + 0.2)
-    shade += look.mottle * (0.6 * bumps + (0.25 + 0.6 * leaf.adult) * cushions)
+    shade += look.mottle * ((0.35 + 0.5 * leaf.adult**0.5) * bumps + (0.2 + 0.6 * leaf.adult) * cushions)
+    # A wavy margin tilts the blade beside it.
+    waviness = halves - cv2.blur(halves, (2 * round(0.1 * blade) + 1, 1), borderType=cv2.BORDER_REPLICATE)
+    shade += (
+        np.where(v > 0, waviness[0], waviness[1]) * across**2 * (rng.uniform(0, 3) * leaf.adult**0.5 / width)
+    )
 
     rib_px = leaf.petiole_width_mm * px_per_mm * 0.45 * (1 - 0.8 * along.clip(0, 1))
     veins = (rib_px + 0.5 - off).clip(0, 1) * (1 - along).clip(0, 1) * (0.3 + 0.7 * leaf.adult)
@@ -110,7 +129,10 @@ def paint_leaf(leaf: Leaf, line: Line, look: Look, px_per_mm: float, heading_deg
     shade -= side_veins * (rng.uniform(0, 2) * look.mottle)
     veins = line.veins * (0.6 * veins + 0.1 * side_veins) + rng.uniform(0, 0.3) * (-4 * along).clip(0, 1)
     rim = look.rim * rng.uniform(0.3, 1.3) * np.exp(-np.abs(depth) / (0.5 + 0.05 * width))
-    rim += look.rim * rng.uniform(0, 0.6) * lengthwise * leaf.grown + rng.normal(0, 0.4) * look.mottle * bumps
+    rim += (
+        look.rim * rng.uniform(0, 0.7) * lengthwise * leaf.grown**0.5
+        + rng.normal(0, 0.4) * look.mottle * bumps
+    )
     shade -= rng.uniform(0, 0.3) * (-5 * along).clip(0, 1)
     white = look.gloss * np.exp(-5 * (facing - 0.4) ** 2) * (0.6 + 0.15 * cushions)
     hairs = (noise(rng, alpha.shape, max(0.012 * width, 1)) - 1.4).clip(0, 1)
@@ -118,8 +140,12 @@ def paint_leaf(leaf: Leaf, line: Line, look: Look, px_per_mm: float, heading_deg
     if rng.random() < 0.1:
         specks = noise(rng, alpha.shape, max(width * rng.uniform(0.04, 0.12), 1))
         white += 0.7 * (2 * (specks - 2.2)).clip(0, 1)
-    blight = leaf.senescence + (0.5 if rng.random() < 0.02 else 0)
+    blight = leaf.senescence + (rng.uniform(0.3, 1) * leaf.grown**2 if rng.random() < 0.025 else 0)
     dead = (3 * (lengthwise + 0.3 * bumps - 1.6 + 2.4 * blight)).clip(0, 1) * (blight > 0)
+
+    # Wax dulls the first leaves as they age.
+    white += rng.uniform(0, 0.08) * (1 - leaf.adult) ** 2 * leaf.grown**4
+    shade -= rng.uniform(0, 0.14) * (1 - leaf.adult) ** 2 * leaf.grown**4
 
     colour = np.array(vary(rng, leaf.colour, look.variety, 0.3 * look.variety))
     palette = np.array(
@@ -128,7 +154,7 @@ def paint_leaf(leaf: Leaf, line: Line, look: Look, px_per_mm: float, heading_deg
             [*(np.array(mix(VEIN, line.colour, 0.2)) - colour), 0],
             [*(colour * (1.5, 1, -0.3)), 0],
             [*(225 - colour), 0],
-            [*(np.array(vary(rng, STRAW, 0.25, 0.06)) - colour), 0],
+            [*(np.array(vary(rng, STRAW, 0.25, 0.1)) - colour), 0],
             [0, 0, 0, 1],
         ],
         np.float32,

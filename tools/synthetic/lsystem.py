@@ -20,9 +20,7 @@ GOLDEN_ANGLE = 137.5
 FIRST_TURNS = (180.0, 90.0, 180.0, 100.0, 160.0, 140.0)
 """The cotyledons and the first two leaves are crossed pairs; the spiral settles after them."""
 FIRST_LEAVES_DAY = 3.5
-EMERGING_SHARE = 0.075
-"""A leaf can first be told from the apex at this share of its final length."""
-PURPLE: Colour = (72, 52, 66)
+PURPLE: Colour = (80, 60, 68)
 YELLOW: Colour = (185, 170, 60)
 
 
@@ -52,6 +50,8 @@ class Line:
     plastochron_days: float = 1.3
     expansion_days: float = 13.0
     """From a leaf's emergence to nine tenths of its length: the growth rate."""
+    emerging_share: float = 0.09
+    """A leaf can first be told from the apex at this share of its final length."""
     lifespan_days: float = 45.0
     """The age at which a leaf starts to yellow."""
     colour: Colour = (84, 140, 52)
@@ -87,18 +87,19 @@ def random_line(rng: np.random.Generator) -> Line:
     green = mix((124, 170, 30), (70, 138, 72), rng.random() ** 1.4)
     return Line(
         leaf_length_mm=length,
-        juvenile_share=rng.uniform(0.3, 0.5) if dense else rng.uniform(0.42, 0.8),
-        petiole_share=rng.uniform(0.12, 0.4) if dense else rng.uniform(0.36, 0.62),
-        petiole_width_mm=length * (rng.uniform(0.035, 0.07) if dense else rng.uniform(0.02, 0.046)),
-        blade_aspect=rng.uniform(0.33, 0.62) if dense else rng.uniform(0.44, 0.72),
+        juvenile_share=rng.uniform(0.3, 0.7) if dense else rng.uniform(0.42, 0.8),
+        petiole_share=rng.uniform(0.12, 0.4) if dense else rng.triangular(0.36, 0.42, 0.64),
+        petiole_width_mm=length * (rng.uniform(0.035, 0.07) if dense else rng.uniform(0.022, 0.05)),
+        blade_aspect=rng.uniform(0.32, 0.58) if dense else rng.uniform(0.46, 0.74),
         widest_at=rng.uniform(0.5, 0.7) if dense else rng.uniform(0.43, 0.6),
         pointedness=0.42 + 0.45 * rng.random() ** 2.5,
         serration=rng.uniform(0, 0.16 if dense else 0.3),
         curl=rng.random() ** 1.5,
-        sprawl=rng.random() ** 2 * (0.5 if dense else 1),
+        sprawl=rng.random() ** 2.5 * (0.4 if dense else 1.15),
         inclination_deg=rng.uniform(5, 30),
-        plastochron_days=rng.uniform(0.7, 1.3) if dense else rng.uniform(1.1, 1.8),
+        plastochron_days=rng.uniform(0.7, 1.3) if dense else rng.uniform(1.1, 1.9),
         expansion_days=rng.uniform(14, 22) if dense else rng.uniform(9, 16),
+        emerging_share=rng.uniform(0.06, 0.115),
         lifespan_days=log_uniform(rng, 20, 90),
         colour=vary(rng, green, 0.1, 0.05),
         purple=rng.uniform(0.2, 1.3) if rng.random() < (0.35 if dense else 0.06) else 0.0,
@@ -121,7 +122,7 @@ def develop(line: Line, seed: int, age_days: float) -> Iterator[Leaf]:
         return
     rng = np.random.default_rng(seed)
     azimuth, node = rng.uniform(0, 360), 0
-    handedness, disorder = rng.choice((-1, 1)), rng.uniform(4, 10) + 8 * line.curl
+    handedness, disorder = rng.choice((-1, 1)), rng.uniform(3, 8) + 7 * line.curl
     lean = 0.55 * line.sprawl * cmath.exp(1j * rng.uniform(0, math.tau))
     while (born := emergence_day(line, node)) <= min(age_days, line.bolting_day):
         yield _leaning(_leaf(line, node, age_days - born, azimuth + rng.normal(0, disorder), rng), lean)
@@ -144,20 +145,31 @@ def _leaning(leaf: Leaf, lean: complex) -> Leaf:
 def _leaf(line: Line, node: int, age_days: float, azimuth: float, rng: np.random.Generator) -> Leaf:
     cotyledon = node < 2
     adult = min(max(node - 3, 0) / 7, 1.0) ** 0.8
-    final = rng.uniform(0.42, 0.66) * line.juvenile_share if cotyledon else 1 - (1 - line.juvenile_share) * (1 - adult) ** 1.3
+    final = (
+        rng.uniform(0.42, 0.66) * line.juvenile_share
+        if cotyledon
+        else 1 - (1 - line.juvenile_share) * (1 - adult) ** 1.3
+    )
     final *= line.leaf_length_mm * math.exp(rng.normal(0, 0.08 + 0.08 * line.sprawl))
-    odds = EMERGING_SHARE / (1 - EMERGING_SHARE)
+    odds = line.emerging_share / (1 - line.emerging_share)
     progress = (age_days * math.exp(rng.normal(0, 0.08)) / line.expansion_days) ** 0.85
     grown = 1 / (1 + (odds / 9) ** progress / odds)
     length = final * grown
     # The petiole lengthens after the blade, and young leaves stand more upright.
     petiole = length * min(line.petiole_share * rng.normal(1.1 - 0.12 * adult, 0.09), 0.74)
-    petiole *= min(0.25 + 1.15 * grown, 1.0)
+    petiole *= min(0.12 + 1.15 * grown, 1.0)
     round_aspect = rng.normal(0.84 if cotyledon else 0.95, 0.09)
-    aspect = round_aspect + (line.blade_aspect * rng.normal(1, 0.09) - round_aspect) * adult**0.5 * grown**0.15
-    tilt = line.inclination_deg + rng.normal(0, 6 + 8 * line.curl) + 24 * (1 - grown) ** 2
+    aspect = (
+        round_aspect + (line.blade_aspect * rng.normal(1, 0.09) - round_aspect) * adult**0.5 * grown**0.15
+    )
+    tilt = line.inclination_deg + rng.normal(0, 6 + 8 * line.curl) + 20 * (1 - grown) ** 3
     foreshortening = math.cos(math.radians(min(tilt, 60)))
-    roll = 1 - (0.8 if cotyledon else 0.5) * line.curl * rng.random() ** 4
+    roll = 1 - 0.5 * line.curl * rng.random() ** 4
+    # A cotyledon can wither to a thread, and the youngest leaf can stand almost upright.
+    withers, upright = rng.random() < 0.06 + 0.2 * line.sprawl, rng.uniform(0.45, 1.2)
+    if cotyledon and withers:
+        roll *= float(np.interp(age_days, (10, 14), (1, 0.2)))
+    foreshortening *= float(np.interp(grown, (0.08, 0.2), (min(upright, 1), 1)))
     senescence = min(max(age_days / (line.lifespan_days * rng.uniform(0.8, 1.2)) - 1, 0) * 3, 1.0)
     colour = mix(line.colour, PURPLE, min(line.purple * (0.25 + 0.75 * grown**2) * rng.uniform(0.7, 1.1), 1))
     return Leaf(

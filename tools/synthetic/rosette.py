@@ -17,7 +17,7 @@ from chamberctl.tools.synthetic.texture import Field, blend
 
 Window = tuple[slice, slice]
 PLAIN_LIGHT = Look()
-SLIVER_SHARE = 0.0015
+SLIVER_SHARE = 0.003
 """A leaf that shows less than this share of the plant is not counted: a person would not see it."""
 
 

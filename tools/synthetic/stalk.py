@@ -21,7 +21,7 @@ def draw_stalk(
         heading = np.arctan2(dy, dx) + rng.normal(0, 0.9)
         _shoot(stems, flowers, rng, main[step], heading, length_px * rng.uniform(0.3, 0.7), 0.75 * width_px)
     stem_alpha, flower_alpha = stems / np.float32(255), flowers / np.float32(255)
-    blend(canvas, vary(rng, mix((105, 155, 65), (165, 170, 130), rng.random()), 0.15, 0.04), stem_alpha)
+    blend(canvas, vary(rng, mix((105, 155, 65), (170, 180, 135), rng.random()), 0.2, 0.04), stem_alpha)
     blend(canvas, vary(rng, (230, 235, 205), 0.08, 0.02), flower_alpha)
     return np.maximum(stem_alpha, flower_alpha)
 

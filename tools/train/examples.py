@@ -9,17 +9,17 @@ from numpy.typing import NDArray
 
 from chamberctl.models.plant_nets import STEP_PX, exposure_level
 from chamberctl.tools.synthetic.scene import STALK, Scene
-from chamberctl.tools.synthetic.texture import Field, log_uniform
+from chamberctl.tools.synthetic.texture import Field, log_uniform, noise
 
 Example = dict[str, NDArray[np.generic]]
 LEAF_WINDOW_PX = 112
 """Smaller than the largest close-ups that are analysed: a step costs less, and the stem is always in view."""
-PLANT_SPAN_PX = (56, 140, 172)
+PLANT_SPAN_PX = (56, 160, 200)
 """The least, commonest and greatest diameter."""
 FINDER_WINDOW_PX = 128
 OWN_POT_SHARE = 0.65
 """The middle of a picture of one pot, taken to be free of unlabelled neighbours."""
-LARGEST_RADIUS_PX = 100
+LARGEST_RADIUS_PX = 110
 """Larger plants are shrunk as they are read, so that warping them does not alias."""
 
 
@@ -99,6 +99,10 @@ def _view(
     view = cv2.warpAffine(image, matrix, (side, side), flags=quality, borderMode=border)
     mixing = np.diag(np.exp(rng.normal(0, 0.06, 3))) + rng.normal(0, 0.12) * (np.eye(3) - 1 / 3)
     view = cv2.transform(view, mixing)
+    if rng.random() < 0.5:
+        size = rng.uniform(0.8, 2.5)
+        grain = cv2.merge([noise(rng, view.shape, size) for _ in range(3)])
+        view = cv2.add(view, grain * (float(view.mean()) * rng.uniform(0, 0.04)), dtype=cv2.CV_8U)
     return {
         "image": view,
         "level": np.array(exposure_level(view) * math.exp(rng.normal(0, 0.18)), np.float32),
@@ -138,6 +142,7 @@ def leaf_example(rng: np.random.Generator, scene: Prepared) -> Example:
         _halve(layers[..., 1]),
         _halve(_borders(leaves)),
         pull,
+        4 * _halve(layers[..., 0] * (leaves > 0) / np.maximum(size, 2.5).take(leaves) ** 2),
     ]
     return _view(rng, scene.image, matrix, side) | {
         "stem": (at + rng.normal(0, radius * log_uniform(rng, 0.02, 0.12), 2)).astype(np.float32),

@@ -43,6 +43,7 @@ class Recipe:
     rate: float
     seed: int = 0
     batch: int = 16
+    """Even: the leaf network sees each plant twice."""
     start: Path | None = None
     """A model folder to go on from, or None for random weights."""
     cooling: float = 0.6
@@ -79,6 +80,8 @@ class Batches(Dataset[dict[str, Tensor]]):
         rng = np.random.default_rng([self.recipe.seed, step, self.rank])
         cut = leaf_example if self.recipe.kind == "leaves" else finder_example
         chosen = rng.integers(len(self.recipe.pictures), size=self.recipe.batch)
+        if self.recipe.kind == "leaves":
+            chosen[1::2] = chosen[::2]
         examples = [cut(rng, self._scene(self.recipe.pictures[index])) for index in chosen]
         return {key: torch.from_numpy(np.stack([each[key] for each in examples])) for key in examples[0]}
 
@@ -145,7 +148,8 @@ def _fit(net: nn.Module, recipe: Recipe, checkpoint: Path, rank: int, device: to
         saved = torch.load(checkpoint, map_location=device, weights_only=True)
         if saved["recipe"] != fingerprint:
             raise ChamberError(
-                f"{checkpoint} is from other pictures or settings. Repeat that command, or choose another --output."
+                f"{checkpoint} is from other pictures or settings. "
+                "Repeat that command, or choose another --output."
             )
         for name, part in parts.items():
             part.load_state_dict(saved[name])  # type: ignore[attr-defined]

@@ -89,8 +89,8 @@ class LeafNet(nn.Module):
         self.body = UNet((24, 32, 64, 96), down=(1, 1, 2), up=(0, 1, 0))
         self.guide = nn.Conv2d(4, 32, 1)
         self.fine = nn.Conv2d(24, 2 * 4, 1)
-        self.coarse = nn.Conv2d(24, 4, 1)
-        """The last channel, borders between leaves, only serves training."""
+        self.coarse = nn.Conv2d(24, 5, 1)
+        """The fourth channel, borders between leaves, only serves training."""
         self.fine.get_parameter("bias").data[4:] = RARE_LOGIT
         self.coarse.get_parameter("bias").data[2:] = RARE_LOGIT
 
