@@ -33,7 +33,8 @@ def start_experiment(
         names = [_stable_name(_one_tray(chamber, text)) for text in trays]
         chamber.db.execute("INSERT OR IGNORE INTO experiments (name) VALUES (?)", [name])
         earliest = day
-        for tray in [*names, *map(_checked, new)] or [None]:
+        named: list[str | None] = [*names, *map(_checked, new)]
+        for tray in named or [None]:
             said = "FROM sowings WHERE experiment = ? AND tray IS ?"
             if before := chamber.value(f"SELECT min(day) {said}", [name, tray]):
                 earliest = min(earliest, date.fromisoformat(before))

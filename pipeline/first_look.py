@@ -39,8 +39,8 @@ class FirstLook:
         ]
         if loose := [str(position) for position, tray in enumerate(self.rig.trays, 1) if tray.doubtful]:
             doubts.append(
-                f"The grid may be a cell out on tray {', '.join(loose)}, which would leave the rows unassigned. "
-                "Check --tray (rows x columns) against the preview, or give --corners."
+                f"The grid may be a cell out on tray {', '.join(loose)}, which would leave the rows "
+                "unassigned. Check --tray (rows x columns) against the preview, or give --corners."
             )
         return doubts
 
@@ -91,11 +91,13 @@ def first_look(
 
 def card_and_colour(photo: Image) -> tuple[Card | None, ColourFit | None]:
     card = find_card(photo)
-    return card, card and fit_colour(photo, card)
+    return card, fit_colour(photo, card) if card else None
 
 
 def describe_card(card: Card | None, colour: ColourFit | None) -> dict[str, Any] | None:
-    return card and {
+    if card is None:
+        return None
+    return {
         "x": round(card.centre[0]),
         "y": round(card.centre[1]),
         "delta_e_before": colour and round(colour.delta_e_before, 2),

@@ -55,7 +55,7 @@ class View:
 
 def take_view(photo: Image, rig: Rig) -> View:
     card = find_card(photo, near=rig.card)
-    return View(rig.geometry.rectify(photo), card, card and fit_colour(photo, card))
+    return View(rig.geometry.rectify(photo), card, fit_colour(photo, card) if card else None)
 
 
 def see(view: View, rig: Rig, models: Models, poses: Sequence[TrayPose] | None = None) -> Sighting:

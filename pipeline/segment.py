@@ -86,7 +86,7 @@ class Segmenter:
         middle, level = np.array(image.shape[1::-1]) / 2, exposure_level(image)
 
         def off_centre(rosette: Rosette) -> float:
-            return float(np.hypot(*(rosette.stem - middle))) / size
+            return float(np.hypot(*(rosette.stem - middle)) / size)
 
         def prominence(rosette: Rosette) -> float:
             return (rosette.area_px + 1) * rosette.confidence * math.exp(-12 * off_centre(rosette) ** 2)

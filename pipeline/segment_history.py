@@ -19,7 +19,8 @@ def _shares_within(plant: Plant, earlier: Plant) -> NDArray[np.float64]:
     here, there = shared_windows(plant.origin, plant.leaves.shape, earlier.origin, earlier.leaves.shape)
     inside = np.bincount(plant.leaves[here][earlier.leaves[there] > 0], minlength=256)
     inside[0] = 0
-    return inside / np.bincount(plant.leaves.ravel(), minlength=256).clip(1)
+    shares: NDArray[np.float64] = inside / np.bincount(plant.leaves.ravel(), minlength=256).clip(1)
+    return shares
 
 
 def _with_leaves(plant: Plant, origin: tuple[int, int], leaves: NDArray[np.uint8]) -> Plant:

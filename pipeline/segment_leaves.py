@@ -49,7 +49,7 @@ class CloseUp:
 def _outputs(network: Network, view: Image, stem: Points, views: int) -> tuple[Map, Map]:
     """The chances of mask and centre; steps, other foliage and density. A mean of up to 8 mirrored views."""
     level = np.array([exposure_level(view)], np.float32)
-    fine_sum, coarse_sum = np.float32(0), np.float32(0)
+    fine_sum = coarse_sum = np.zeros((), np.float32)
     for index in range(views):
         across, down, swap = (-1 if index >> bit & 1 else 1 for bit in range(3))
         middle = (len(view) - 1) / 2
@@ -61,7 +61,7 @@ def _outputs(network: Network, view: Image, stem: Points, views: int) -> tuple[M
         coarse = np.stack([coarse[0] * across, coarse[1] * down, sigmoid(coarse[2]), np.exp(coarse[4])])
         fine_sum = fine_sum + sigmoid(fine)[:, ::down, ::across]
         coarse_sum = coarse_sum + coarse[:, ::down, ::across]
-    return np.asarray(fine_sum / views), np.asarray(coarse_sum / views)
+    return np.asarray(fine_sum / views, np.float32), np.asarray(coarse_sum / views, np.float32)
 
 
 def _centres(heights: Map, mask: Map, steps: Map) -> tuple[NDArray[np.intp], Map]:
@@ -83,7 +83,8 @@ def _divide(mask: Map, steps: Map, centres: NDArray[np.intp]) -> NDArray[np.uint
     leaves = cv2.remap(zones, steps, None, relative, borderMode=cv2.BORDER_REPLICATE) * (
         foliage & leafy.take(pieces)
     )
-    return np.where(leaves > 0, leaves, cv2.dilate(leaves, None))
+    grown: NDArray[np.uint8] = np.where(leaves > 0, leaves, cv2.dilate(leaves, None))
+    return grown
 
 
 def close_up(

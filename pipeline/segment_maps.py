@@ -28,7 +28,8 @@ def nearest_zones(points: NDArray[np.intp], shape: tuple[int, ...]) -> NDArray[n
     _, zones = cv2.distanceTransformWithLabels(seeds, cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL)
     index = np.zeros(len(points) + 1, np.intp)
     index[zones[points[:, 1], points[:, 0]]] = np.arange(len(points))
-    return index.take(zones)
+    nearest: NDArray[np.intp] = index.take(zones)
+    return nearest
 
 
 def resize(image: Image, width: int, height: int) -> Image:

@@ -6,6 +6,7 @@ from chamberctl.daemon.cli.running import run_app
 from chamberctl.tools import accession_commands, plant_commands, speed_commands
 from chamberctl.tools.benchmark.identity import benchmark_identity
 from chamberctl.tools.benchmark.soak import soak
+from chamberctl.tools.evaluate.cells import evaluate_cells
 from chamberctl.tools.evaluate.colour import evaluate_colour
 from chamberctl.tools.evaluate.trays import evaluate_trays
 
@@ -15,6 +16,7 @@ app.add_typer(accession_commands.app)
 app.add_typer(speed_commands.app)
 app.command()(evaluate_colour)
 app.command()(evaluate_trays)
+app.command()(evaluate_cells)
 app.command()(benchmark_identity)
 app.command()(soak)
 

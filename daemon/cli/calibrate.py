@@ -67,7 +67,7 @@ def calibrate(
     """
     if boards and lens:
         raise typer.BadParameter("Give either --boards or --lens.")
-    shape, corner_pots = values.grid(tray) if tray else None, corners and [_corners(text) for text in corners]
+    shape, corner_pots = values.grid(tray) if tray else None, [_corners(text) for text in corners or ()]
 
     from chamberctl.calibration.lens_sources import lens_from_exif
     from chamberctl.daemon.calibrate import earlier_calibration, save_calibration, settle_pitch
@@ -81,7 +81,7 @@ def calibrate(
 
     folder = chamber_folder(context)
     earlier, recipe = earlier_calibration(folder)
-    shape = shape or (earlier and earlier.shape)
+    shape = shape or (earlier.shape if earlier else None)
     if not shape:
         raise typer.BadParameter("Say how many pots a tray has, rows x columns, as in --tray 5x4.")
     with explained(photo or "The camera's photo"):
@@ -97,8 +97,8 @@ def calibrate(
         shape,
         load_models(recipe),
         stated or lens_from_exif(read_exif(io.BytesIO(data)), size),
-        corner_pots or None,
-        alike and alike.geometry.pitch_px,
+        corner_pots,
+        alike.geometry.pitch_px if alike else None,
     )
     print(describe(look.to_dict()))
 

@@ -92,7 +92,7 @@ class Chamber:
 
     def query(self, sql: str, parameters: Parameters = ()) -> Iterator[sqlite3.Row]:
         cursor = self.connection.cursor()
-        cursor.row_factory = sqlite3.Row  # type: ignore[assignment]
+        cursor.row_factory = sqlite3.Row
         return cursor.execute(sql, parameters)
 
     def rows(self, sql: str, parameters: Parameters = ()) -> list[sqlite3.Row]:

@@ -35,8 +35,8 @@ def link_plants(
     tracks, last_time = _tracks(chamber, link, time)
     earlier, _ = _tracks(chamber, link, time - timedelta(days=GROWTH_INTERVAL_DAYS))
     if last_time:
-        for cell in _restarted(chamber, link, last_time, frame["day"]):
-            tracks.pop(cell, None)
+        for name in _restarted(chamber, link, last_time, frame["day"]):
+            tracks.pop(name, None)
     if was_emptied([tracks.get(name) for name in names], readings):
         chamber.db.execute(
             "UPDATE tray_links SET flags = 'tray_emptied' WHERE tray_sighting_id = ?", [tray_sighting_id]

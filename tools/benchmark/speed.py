@@ -83,8 +83,8 @@ def compare(photo: Path, tray: str, frames: int, environment: Path) -> Iterator[
     each, their_each = batch.seconds / frames, sum(theirs.values())
     shared = max(sum(json.loads(run.stdout).values()) for run in together) / cores
     yield f"\nchamberctl in a batch on {cores} cores, start-up included: {each:.2f} s a photo"
-    yield f"PlantCV in one process, start-up left out: {their_each:.1f} s, {their_each / each:.1f} times as long"
-    yield f"PlantCV in {cores} processes, start-up left out: {shared:.1f} s, {shared / each:.1f} times as long"
+    for how, seconds in (("one process", their_each), (f"{cores} processes", shared)):
+        yield f"PlantCV in {how}, start-up left out: {seconds:.1f} s, {seconds / each:.1f} times as long"
 
 
 def _line(name: str, run: Timed) -> str:

@@ -41,7 +41,10 @@ def svm(dataset: Dataset, plants: Indices, seed: int) -> Indices:
     def kernel(weight: float) -> Tensor:
         features, standardise = hand_crafted(series, plants, weight)
         rows = standardise(features)
-        return (-torch.cdist(rows, rows).square() / rows[series.frames(plants)].var(0).sum()).exp()
+        likeness: Tensor = (
+            -torch.cdist(rows, rows).square() / rows[series.frames(plants)].var(0).sum()
+        ).exp()
+        return likeness
 
     def guess(weight: float, cost: float, training: Indices, frames: Indices) -> Indices:
         known, gram = series.frames(training), kernels[weight]
@@ -85,7 +88,7 @@ class Crf(nn.Module):
                 paths = torch.where(present[:, day, None], unary[:, day] + self._carried(paths), paths)
             stays = (present.sum(1, keepdim=True) - 1) * self.transitions.diagonal()
             true_path = (((unary * present[..., None]).sum(1) + stays) * truth).sum(1)
-            value = (paths.logsumexp(1) - true_path).mean() + CRF_DECAY * self.weights.square().sum()
+            value: Tensor = (paths.logsumexp(1) - true_path).mean() + CRF_DECAY * self.weights.square().sum()
             value.backward()
             return value
 

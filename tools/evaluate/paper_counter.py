@@ -74,7 +74,8 @@ def _augmented(rng: np.random.Generator, images: NDArray[np.uint8], side: int) -
         for image, (x, y), (across, down) in zip(images, corners, flips, strict=True)
     ]
     contrast, brightness = torch.from_numpy(rng.uniform(-0.2, 0.2, (2, len(images), 1, 1, 1))).float()
-    return _tensor(np.stack(crops)) * (1 + contrast) + brightness
+    varied: Tensor = _tensor(np.stack(crops)) * (1 + contrast) + brightness
+    return varied
 
 
 class Counter:
@@ -100,4 +101,5 @@ class Counter:
         edge = (data.images.shape[1] - self._side) // 2
         middles = _tensor(data.images[:, edge : edge + self._side, edge : edge + self._side])
         predicted = torch.cat([self._net(part.to(self._device))[:, 0].cpu() for part in middles.split(BATCH)])
-        return np.rint(predicted.numpy() + self._mean).astype(np.float32)
+        counts: NDArray[np.float32] = np.rint(predicted.numpy() + self._mean).astype(np.float32)
+        return counts

@@ -79,7 +79,7 @@ def evaluate_trays(
     """
     rng = np.random.default_rng(seed)
     totals = dict.fromkeys(("From nothing", "Found again", "Remounted", "Bumped"), Score())
-    for name, shape, pitch, trays in _read(answers):
+    for name, shape, pitch, trays, _ in read_answers(answers):
         case = TrayPhoto(load_photo(answers.parent / name), shape, pitch, trays)
         geometry, poses, seconds = _survey(case)
         first = score(case, geometry, poses)
@@ -99,7 +99,8 @@ def evaluate_trays(
             print(f"{title}: {total}")
 
 
-def _read(answers: Path) -> list[tuple[str, tuple[int, int], float, list[Points]]]:
+def read_answers(answers: Path) -> list[tuple[str, tuple[int, int], float, list[Points], str]]:
+    """For each photo: its name, tray shape, pitch, each tray's centres, and a letter for each cell."""
     try:
         return [
             (
@@ -107,6 +108,7 @@ def _read(answers: Path) -> list[tuple[str, tuple[int, int], float, list[Points]
                 (int(entry["tray"][0]), int(entry["tray"][1])),
                 float(entry["pitch_px"]),
                 [np.array(tray["centres"], np.float64).reshape(-1, 2) for tray in entry["trays"]],
+                "".join(row for tray in entry["trays"] for row in tray.get("cells", ())),
             )
             for name, entry in json.loads(answers.read_bytes()).items()
         ]

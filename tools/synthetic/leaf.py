@@ -64,6 +64,17 @@ def _half_widths(leaf: Leaf, line: Line, along: Field, px_per_mm: float, rng: np
         * waves
         * dice[5]
     )
+    # Leaves past the juvenile phase are often sinuate: a few broad, rounded lobes, deepest when half grown.
+    lobes = np.abs(
+        np.sin(np.pi * (inside * (2.2 + 1.8 * dice[0, 0] + 0.5 * dice[3]) + 0.5 * dice[4] + dice[1, 0]))
+    )
+    ragged += (
+        line.lobing
+        * min(2.5 * leaf.adult, 1)
+        * (1.3 - 0.7 * leaf.grown)
+        * rng.uniform(0.3, 1)
+        * (lobes - 0.64)
+    )
     # Where a margin curls under, the outline is pinched, and one leaf can look like two.
     for _ in range(rng.poisson((0.6 + 6 * line.serration + line.curl) * (0.12 + leaf.adult**0.5))):
         sides = rng.uniform(0, 0.3, (2, 1)) * (rng.random((2, 1)) < 0.7)
@@ -76,11 +87,11 @@ def _half_widths(leaf: Leaf, line: Line, along: Field, px_per_mm: float, rng: np
     half_width = leaf.width_mm * px_per_mm / 2
     stalk = min(leaf.petiole_width_mm * px_per_mm / 2, 0.6 * half_width)
     # An adult blade runs down its petiole as a wing.
-    wing = (
-        half_width * rng.uniform(0.25, 0.5) * np.exp(np.minimum(along - 0.08, 0) / (0.05 + 0.17 * leaf.adult))
-    )
+    taper = 0.05 + leaf.adult * rng.uniform(0.1, 0.2 + 0.5 * (1 - leaf.grown))
+    wing = half_width * rng.uniform(0.25, 0.55) * np.exp(np.minimum(along - 0.08, 0) / taper)
     petiole = np.where(along < 0.4, stalk + np.maximum(wing - 0.5 * stalk, 0), 0)
-    return np.maximum(half_width * outline * ragged, petiole).astype(np.float32)
+    halves: Field = np.maximum(half_width * outline * ragged, petiole).astype(np.float32)
+    return halves
 
 
 def paint_leaf(leaf: Leaf, line: Line, look: Look, px_per_mm: float, heading_deg: float) -> Field:
@@ -133,6 +144,10 @@ def paint_leaf(leaf: Leaf, line: Line, look: Look, px_per_mm: float, heading_deg
         look.rim * rng.uniform(0, 0.7) * lengthwise * leaf.grown**0.5
         + rng.normal(0, 0.4) * look.mottle * bumps
     )
+    # A buckle across the blade shades it as the edge of another leaf would.
+    if rng.random() < 0.3:
+        buckle = (along - rng.uniform(0.25, 0.75) + rng.normal(0, 0.12) * across + 0.03 * bumps) * 12
+        shade += rng.normal(0, 1.5) * look.mottle * np.tanh(buckle) * np.exp(-np.abs(buckle) / 4)
     shade -= rng.uniform(0, 0.3) * (-5 * along).clip(0, 1)
     white = look.gloss * np.exp(-5 * (facing - 0.4) ** 2) * (0.6 + 0.15 * cushions)
     hairs = (noise(rng, alpha.shape, max(0.012 * width, 1)) - 1.4).clip(0, 1)

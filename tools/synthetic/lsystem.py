@@ -21,6 +21,7 @@ FIRST_TURNS = (180.0, 90.0, 180.0, 100.0, 160.0, 140.0)
 """The cotyledons and the first two leaves are crossed pairs; the spiral settles after them."""
 FIRST_LEAVES_DAY = 3.5
 PURPLE: Colour = (80, 60, 68)
+BRONZE: Colour = (135, 92, 72)
 YELLOW: Colour = (185, 170, 60)
 
 
@@ -42,6 +43,8 @@ class Line:
     """0.5 is an ellipse, 0.9 a lance."""
     serration: float = 0.08
     """Depth of the teeth against the blade's half width."""
+    lobing: float = 0.0
+    """Depth of broad lobes against the blade's half width."""
     curl: float = 0.3
     """0 to 1: how much leaves bend, roll and buckle."""
     sprawl: float = 0.1
@@ -57,6 +60,7 @@ class Line:
     colour: Colour = (84, 140, 52)
     purple: float = 0.0
     """0 to 1: anthocyanin, strongest in old leaves."""
+    anthocyanin: Colour = PURPLE
     veins: float = 0.3
     hairs: float = 0.2
     bolting_day: float = math.inf
@@ -87,10 +91,10 @@ def random_line(rng: np.random.Generator) -> Line:
     green = mix((124, 170, 30), (70, 138, 72), rng.random() ** 1.4)
     return Line(
         leaf_length_mm=length,
-        juvenile_share=rng.uniform(0.3, 0.7) if dense else rng.uniform(0.42, 0.8),
-        petiole_share=rng.uniform(0.12, 0.4) if dense else rng.triangular(0.36, 0.42, 0.64),
+        juvenile_share=rng.uniform(0.3, 0.7) if dense else rng.uniform(0.36, 0.8),
+        petiole_share=rng.uniform(0.12, 0.4) if dense else rng.triangular(0.37, 0.47, 0.64),
         petiole_width_mm=length * (rng.uniform(0.035, 0.07) if dense else rng.uniform(0.022, 0.05)),
-        blade_aspect=rng.uniform(0.32, 0.58) if dense else rng.uniform(0.46, 0.74),
+        blade_aspect=rng.uniform(0.32, 0.58) if dense else rng.uniform(0.46, 0.7),
         widest_at=rng.uniform(0.5, 0.7) if dense else rng.uniform(0.43, 0.6),
         pointedness=0.42 + 0.45 * rng.random() ** 2.5,
         serration=rng.uniform(0, 0.16 if dense else 0.3),
@@ -105,6 +109,8 @@ def random_line(rng: np.random.Generator) -> Line:
         purple=rng.uniform(0.2, 1.3) if rng.random() < (0.35 if dense else 0.06) else 0.0,
         veins=rng.random() ** 1.5,
         hairs=rng.random() ** 2,
+        lobing=max(rng.uniform(-0.15, 0.2 if dense else 0.5), 0),
+        anthocyanin=vary(rng, mix(PURPLE, BRONZE, rng.random() ** 2), 0.15, 0.03),
     )
 
 
@@ -122,12 +128,12 @@ def develop(line: Line, seed: int, age_days: float) -> Iterator[Leaf]:
         return
     rng = np.random.default_rng(seed)
     azimuth, node = rng.uniform(0, 360), 0
-    handedness, disorder = rng.choice((-1, 1)), rng.uniform(3, 8) + 7 * line.curl
+    handedness, disorder = rng.choice((-1, 1)), rng.uniform(2, 7) + 7 * line.curl**2
     lean = 0.55 * line.sprawl * cmath.exp(1j * rng.uniform(0, math.tau))
     while (born := emergence_day(line, node)) <= min(age_days, line.bolting_day):
         yield _leaning(_leaf(line, node, age_days - born, azimuth + rng.normal(0, disorder), rng), lean)
         azimuth += handedness * (FIRST_TURNS[node] if node < len(FIRST_TURNS) else GOLDEN_ANGLE)
-        azimuth += rng.normal(0, 3)
+        azimuth += rng.normal(0, 2)
         node += 1
 
 
@@ -171,7 +177,9 @@ def _leaf(line: Line, node: int, age_days: float, azimuth: float, rng: np.random
         roll *= float(np.interp(age_days, (10, 14), (1, 0.2)))
     foreshortening *= float(np.interp(grown, (0.08, 0.2), (min(upright, 1), 1)))
     senescence = min(max(age_days / (line.lifespan_days * rng.uniform(0.8, 1.2)) - 1, 0) * 3, 1.0)
-    colour = mix(line.colour, PURPLE, min(line.purple * (0.25 + 0.75 * grown**2) * rng.uniform(0.7, 1.1), 1))
+    colour = mix(
+        line.colour, line.anthocyanin, min(line.purple * (0.25 + 0.75 * grown**2) * rng.uniform(0.7, 1.1), 1)
+    )
     return Leaf(
         node=node,
         seed=int(rng.integers(1 << 31)),

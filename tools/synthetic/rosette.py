@@ -87,7 +87,8 @@ def number_visible(labels: NDArray[np.uint8]) -> NDArray[np.uint8]:
     counted = areas > SLIVER_SHARE * areas.sum()
     numbered = cv2.LUT(labels, (np.cumsum(counted) * counted).astype(np.uint8))
     beside = cv2.dilate(numbered, np.ones((5, 5), np.uint8))
-    return np.where((labels > 0) & (numbered == 0), beside, numbered)
+    visible: NDArray[np.uint8] = np.where((labels > 0) & (numbered == 0), beside, numbered)
+    return visible
 
 
 def overlap(shape: tuple[int, ...], sprite: Sprite, centre: tuple[float, float]) -> tuple[Window, Window]:

@@ -90,10 +90,10 @@ def tray_view(rng: np.random.Generator) -> Scene:
     for centre in pots:
         if rng.random() < 0.22:
             continue
-        spots = rng.normal(0, 0.07 if filling > 0.4 else 0.12, (1, 2))
+        spots = rng.normal(0, 0.07 if filling > 0.4 else 0.14, (1, 2)).clip(-0.36, 0.36)
         if thickly:
             corners = np.array([(-1, -1), (1, 1), (1, -1), (-1, 1), (0, 0)])[: rng.integers(2, 6)]
-            spots = corners * rng.uniform(0.12, 0.24) + rng.normal(0, 0.04, corners.shape)
+            spots = corners * rng.uniform(0.12, 0.26) + rng.normal(0, 0.05, corners.shape)
         for x, y in centre + spots * pitch:
             radius = max(pitch * filling / 2 * rng.uniform(0.65, 1.2), 2.0)
             if max(abs(x - TRAY_VIEW_PX / 2), abs(y - TRAY_VIEW_PX / 2)) < TRAY_VIEW_PX / 2 + 0.7 * radius:
@@ -133,7 +133,8 @@ def _spent(rng: np.random.Generator) -> tuple[Line, float]:
 def _at_age(line: Line, age_days: float) -> Line:
     """Seedlings are a paler, fresher green."""
     if age_days > 10:
-        return line
+        # The weight of a full rosette holds it flat.
+        return replace(line, sprawl=line.sprawl * min(18 / age_days, 1) ** 2)
     return replace(line, purple=line.purple * age_days / 20, colour=mix(line.colour, (150, 190, 70), 0.4))
 
 
@@ -175,7 +176,7 @@ def _finish(
         shown = alpha > cover[there] / 2
         owners[there][shown] = index + 1
         leaves[there][shown] = sprite.labels[here][shown] if index == 0 else 0
-    for placed in plants * int(rng.integers(1, 5)) if bolting else ():
+    for placed in plants * int(rng.integers(1, 10 if for_finder else 5)) if bolting else ():
         if rng.random() < 0.7:
             length, width = (
                 placed.radius_px * rng.uniform(0.4, 4),

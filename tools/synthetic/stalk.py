@@ -23,7 +23,8 @@ def draw_stalk(
     stem_alpha, flower_alpha = stems / np.float32(255), flowers / np.float32(255)
     blend(canvas, vary(rng, mix((105, 155, 65), (170, 180, 135), rng.random()), 0.2, 0.04), stem_alpha)
     blend(canvas, vary(rng, (230, 235, 205), 0.08, 0.02), flower_alpha)
-    return np.maximum(stem_alpha, flower_alpha)
+    alpha: Field = np.maximum(stem_alpha, flower_alpha)
+    return alpha
 
 
 def _shoot(

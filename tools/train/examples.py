@@ -154,7 +154,7 @@ def leaf_example(rng: np.random.Generator, scene: Prepared) -> Example:
 
 def finder_example(rng: np.random.Generator, scene: Prepared) -> Example:
     side = FINDER_WINDOW_PX
-    middle = np.array(scene.image.shape[1::-1], np.float32) / 2
+    middle = (np.array(scene.image.shape[1::-1]) / 2).astype(np.float32)
     scale = log_uniform(rng, 0.8, 1.25) if scene.is_tray else rng.uniform(0.7, 1.4) * side / 2 / middle.max()
     matrix = _placement(rng, scale, middle, (side / 2 + rng.normal(0, 8, 2)).astype(np.float32))
     layers = _halve(cv2.warpAffine(scene.layers, matrix, (side, side))) / 255

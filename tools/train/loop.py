@@ -140,6 +140,8 @@ def _fit(net: nn.Module, recipe: Recipe, checkpoint: Path, rank: int, device: to
     adam = torch.optim.Adam(
         [p for name, p in net.named_parameters() if name not in kernels], betas=(0.9, 0.99)
     )
+    # A CPU that has to emulate bfloat16 is several times slower with it than without.
+    mixed = cuda or bool(torch.cpu.get_capabilities().get("avx512_bf16"))
     scaler = torch.amp.GradScaler(device.type, enabled=cuda)
     average = copy.deepcopy(net)
     parts = {"net": net, "average": average, "muon": muon, "adam": adam, "scaler": scaler}
@@ -163,11 +165,11 @@ def _fit(net: nn.Module, recipe: Recipe, checkpoint: Path, rank: int, device: to
     for step, batch in enumerate(batches, done):
         muon.param_groups[0]["lr"] = recipe.rate_at(step)
         adam.param_groups[0]["lr"] = recipe.rate_at(step) * ADAM_SHARE
-        with torch.autocast(device.type, torch.float16, enabled=cuda):
+        with torch.autocast(device.type, torch.float16 if cuda else torch.bfloat16, enabled=mixed):
             on_device = {key: values.to(device) for key, values in batch.items()}
             loss = (leaf_loss if recipe.kind == "leaves" else finder_loss)(shared, on_device)
         net.zero_grad()
-        scaler.scale(loss).backward()  # type: ignore[no-untyped-call]
+        scaler.scale(loss).backward()
         scaler.step(muon)
         scaler.step(adam)
         scaler.update()

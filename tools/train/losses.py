@@ -20,7 +20,7 @@ def leaf_loss(net: nn.Module, batch: Mapping[str, Tensor]) -> Tensor:
     # A Poisson loss makes the density an unbiased mean, so that its sum is the expected count.
     density, true_density = coarse[:, 4].clamp(max=2).exp(), truth[:, 5]
     miscount = (density - true_density).sum(dim=(1, 2))
-    return (
+    loss: Tensor = (
         60 * (density - true_density * coarse[:, 4]).mean()
         + 0.04 * torch.sqrt(miscount.square() + 0.25).mean()
         # Neighbours in a batch are two views of one plant, and a second photo should not change its count.
@@ -31,6 +31,7 @@ def leaf_loss(net: nn.Module, batch: Mapping[str, Tensor]) -> Tensor:
         + 0.5 * cross_entropy(coarse[:, 2], truth[:, 2], batch["complete"][:, None, None])
         + 3 * cross_entropy(coarse[:, 3], truth[:, 3])
     )
+    return loss
 
 
 def finder_loss(net: nn.Module, batch: Mapping[str, Tensor]) -> Tensor:

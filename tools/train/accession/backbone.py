@@ -3,6 +3,7 @@
 import pickle
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, cast
 
 import timm
 import torch
@@ -89,5 +90,5 @@ def _timm(name: str, weights: Path | None) -> Backbone:
     probe = torch.ones(1, 3, PROBE_PX, PROBE_PX)
     if not ends or len(stages) != len(ends) or not torch.equal(layers(stages(probe)), network(probe)):
         raise ChamberError(f"{name} is not a plain chain of layers. Use a MobileNet, EfficientNet or ResNet.")
-    settings = network.pretrained_cfg
+    settings = cast("dict[str, Any]", network.pretrained_cfg)
     return Backbone(stages, layers, settings["mean"], settings["std"])

@@ -52,7 +52,7 @@ class Run:
         path = self.checkpoints / f"{name}.pt"
         mixed = self.device.type == "cuda"
         scaler = torch.amp.GradScaler(self.device.type, enabled=mixed)
-        parts = (model, optimiser, scaler)
+        parts: list[nn.Module | torch.optim.Optimizer | torch.amp.GradScaler] = [model, optimiser, scaler]
         done = 0
         if path.exists():
             done, states = torch.load(path, map_location=self.device, weights_only=True)
@@ -95,7 +95,7 @@ def resumable(output: Path, series: Series, settings: object, seed: int) -> Iter
         series.areas,
         *(v.pixels for v in series.views.values()),
     ):
-        digest.update(array.data)
+        digest.update(np.asarray(array).data)
     folder = output.resolve().with_name(f".{output.resolve().name}.checkpoints")
     run = Run(
         seed, torch.device("cuda" if torch.cuda.is_available() else "cpu"), folder / digest.hexdigest()[:16]

@@ -1,6 +1,7 @@
 """The CNN of Taghavi Namin et al. 2018 (doi:10.1186/s13007-018-0333-4), fine-tuned on area sub-classes."""
 
 import copy
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,7 +15,7 @@ from chamberctl.tools.train.accession.series import Indices, Series
 
 SUBCLASSES = 5
 TURNS = 4
-SGD = {"lr": 0.001, "momentum": 0.9, "weight_decay": 1e-6}
+SGD: dict[str, Any] = {"lr": 0.001, "momentum": 0.9, "weight_decay": 1e-6}
 
 
 def area_subclasses(series: Series, frames: Indices) -> Indices:
@@ -100,9 +101,5 @@ class PaperCnn(nn.Module):
 
     def class_probabilities(self, features: Tensor, run: Run) -> Tensor:
         """Of single frames: the sum over each class's sub-classes."""
-        return (
-            run.apply(self.classifier, features[:, :-MEASURES])
-            .softmax(1)
-            .unflatten(1, (-1, SUBCLASSES))
-            .sum(2)
-        )
+        chances = run.apply(self.classifier, features[:, :-MEASURES]).softmax(1)
+        return chances.reshape(len(chances), -1, SUBCLASSES).sum(2)

@@ -1,5 +1,7 @@
 """The sequence model of Taghavi Namin et al. 2018: two LSTM layers of 256."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -11,7 +13,7 @@ from chamberctl.tools.train.accession.series import Indices, Series
 
 LAYERS = 2
 WIDTH = 256
-SGD = {"lr": 0.01, "momentum": 0.9, "weight_decay": 0.005}
+SGD: dict[str, Any] = {"lr": 0.01, "momentum": 0.9, "weight_decay": 0.005}
 
 
 class PaperLstm(nn.Module):

@@ -4,6 +4,8 @@ With a hundred plants, fine-tuning learns the individuals. Early and middle laye
 only, carry leaf shape and texture and cannot see the soil, the tray or the neighbours.
 """
 
+from functools import partial
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -52,7 +54,7 @@ class PooledCnn(nn.Module):
         variants = (pixels.rot90(turn, (1, 2)).flip([2] * (turn // 2)) for turn in range(4))
         return torch.stack(
             [
-                run.remembered(f"pooled-{n}", lambda x=x: run.apply(self, x, sides))
+                run.remembered(f"pooled-{n}", partial(run.apply, self, x, sides))
                 for n, x in enumerate(variants)
             ]
         )

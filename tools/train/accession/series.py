@@ -41,7 +41,8 @@ class Series:
     @property
     def is_last(self) -> NDArray[np.bool_]:
         """Whether each frame ends its plant's sequence."""
-        return np.diff(self.owners, append=-1) != 0
+        last: NDArray[np.bool_] = np.diff(self.owners, append=-1) != 0
+        return last
 
     @property
     def ages(self) -> Floats:
