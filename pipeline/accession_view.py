@@ -20,7 +20,7 @@ def plant_view(
     if framing == "pot":
         (x, y), side = pot, pitch_px
     else:
-        (x, y), radius = cv2.minEnclosingCircle(cv2.convexHull(cv2.findNonZero(mask)))
+        (x, y), radius = cv2.minEnclosingCircle(plant.hull - np.array(plant.origin, np.int32))
         x, y, side = x + plant.origin[0], y + plant.origin[1], (2 * radius + 1) * MARGIN
     colours = square(image, (x, y), side, size)
     coverage = square(mask, (x - plant.origin[0], y - plant.origin[1]), side, size)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -24,3 +25,12 @@ class Plant:
         """The rows and columns of the image that `leaves` covers."""
         (x, y), (height, width) = self.origin, self.leaves.shape
         return slice(y, y + height), slice(x, x + width)
+
+    @property
+    def hull(self) -> NDArray[np.int32]:
+        """The (x, y) corners of the foliage's convex hull, in that image."""
+        outlines, _ = cv2.findContours(
+            self.leaves, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE, offset=self.origin
+        )
+        corners: NDArray[np.int32] = cv2.convexHull(np.concatenate(outlines)).reshape(-1, 2)
+        return corners

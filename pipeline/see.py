@@ -153,8 +153,7 @@ def _describe_all(
 
 
 def _is_clipped(plant: Plant, geometry: Geometry) -> bool:
-    outlines, _ = cv2.findContours(plant.leaves, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    hull = cv2.convexHull(np.concatenate(outlines)).reshape(-1, 2) + np.array(plant.origin, np.float64)
+    hull = plant.hull.astype(np.float64)
     return any(
         bool((points < EDGE_PX).any() or (points > np.subtract(size, 1 + EDGE_PX)).any())
         for points, size in ((hull, geometry.plane_size), (geometry.to_photo(hull), geometry.photo_size))

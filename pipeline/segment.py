@@ -25,12 +25,6 @@ from chamberctl.pipeline.segment_maps import cut
 from chamberctl.pipeline.segment_merge import combine, settle, shared_windows
 
 Method = Literal["network", "grabcut"]
-FLAGS = {
-    "touching": "Its leaves meet another plant's, so some may be hidden or given to the wrong plant.",
-    "several_plants": "More than one plant grows in the pot.",
-    "bolting": "Flower stalks, its own or a neighbour's, lie over it. They are not counted as area.",
-    "low_resolution": "Its leaves are so few pixels each that the youngest are missed.",
-}
 MOST_WORKERS = 4
 """More would wait on the interpreter's lock."""
 REACH_PITCHES = 1.2
@@ -39,7 +33,7 @@ STEM_PITCHES = 0.52
 """How far from its pot's centre a stem may stand."""
 SPECK_PITCHES = 0.15
 SPECK_CONFIDENCE = (0.22, 1.3)
-"""What a speck needs at the pot's centre, and how much more for each pitch away from it."""
+"""What a speck needs at the pot's centre, and how much more the smallest need for each pitch away."""
 SPECK_GREENER = 0.05
 """In log(green / red). Real seedlings under magenta light show 0.08 or more."""
 SPECK_BELIEF = 0.6
@@ -171,8 +165,9 @@ class Segmenter:
 
 def _credible(rosette: Rosette, off_centre_pitches: float, pitch_px: float) -> bool:
     """Seed is sown near a pot's middle, so a speck far from it must look the more like a seedling."""
-    needed = SPECK_CONFIDENCE[0] + SPECK_CONFIDENCE[1] * off_centre_pitches
-    return rosette.size_px > SPECK_PITCHES * pitch_px or rosette.confidence > needed
+    smallness = 1 - (rosette.size_px / (SPECK_PITCHES * pitch_px)) ** 2
+    needed = SPECK_CONFIDENCE[0] + SPECK_CONFIDENCE[1] * off_centre_pitches * smallness
+    return smallness < 0 or rosette.confidence > needed
 
 
 def _is_seedling(image: Image, seen: CloseUp) -> bool:

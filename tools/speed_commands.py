@@ -44,3 +44,19 @@ def ageing(photo: Photo, tray: str = "5x4", days: Annotated[int, typer.Option(mi
     from chamberctl.tools.benchmark.ageing import ageing as measure
 
     print(measure(photo, tray, days))
+
+
+@app.command()
+def speed_tables(
+    folder: Annotated[Path, typer.Argument(help="A chamber folder with an analysed photo. It is only read.")],
+    rows: Annotated[int, typer.Option(min=0, help="Rows to export; 0 for none.")] = 1_000_000,
+) -> None:
+    """Time the report, the alert rules and the export on a chamber's newest photo, repeated.
+
+    \b
+    Example:
+        chambertrain speed-tables my-chamber
+    """
+    from chamberctl.tools.benchmark.tables import time_tables
+
+    time_tables(folder, rows)

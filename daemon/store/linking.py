@@ -84,7 +84,10 @@ def _link_frame(chamber: Chamber, frame: sqlite3.Row) -> None:
             record |= {"doubt": link.doubt, "flags": "unassigned", "experiment": sowing.experiment}
         else:
             before = by_id.get(link.tray_id or 0)
-            record |= _identify(chamber, frame, sighting["label"], link, before, said.get(index))
+            read = sighting["label"]
+            alone = sum(tray.label == read for tray in seen) == 1
+            record |= _identify(chamber, frame, read if alone else None, link, before, said.get(index))
+            record["read_label"] = read or (before and before.known.label)
         chamber.insert("tray_links", record)
         link_plants(chamber, frame, sighting["id"], rig.shape, link.strangers)
 
@@ -112,7 +115,10 @@ def _identify(
     before: NamedTray | None,
     word: tuple[str | None, int] | None,
 ) -> dict[str, object]:
-    """The columns of a link that is not in doubt. A tray keeps its name until it shows a new label."""
+    """The columns of a link that is not in doubt.
+
+    A tray keeps its name until it shows a new label. `read` is None for a label that two trays carry.
+    """
     if before is None:
         tray_id = chamber.insert("trays", {"first_seen": frame["time"]})
         label = word[0] if word else read
@@ -131,7 +137,6 @@ def _identify(
     return {
         "tray_id": tray_id,
         "label": label,
-        "read_label": read or (before and before.known.label),
         "experiment": sowing.experiment,
         "sown_on": sowing.day,
         "flags": "tray_emptied" if replaced and replaced["experiment"] == sowing.experiment else "",

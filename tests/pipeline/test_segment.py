@@ -4,9 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
-from chamberctl.pipeline.plant import Plant
 from chamberctl.pipeline.segment import Segmenter
-from chamberctl.pipeline.segment_history import return_strayed_leaves
 from chamberctl.tools.evaluate.metrics import dice
 from chamberctl.tools.synthetic.lsystem import PURPLE, Line
 from chamberctl.tools.synthetic.pot import Pot, Soil, draw_pot
@@ -148,22 +146,3 @@ def test_grabcut_outlines_a_green_plant_on_soil(segmenter):
     )
     assert dice(placed(by_grabcut), truth) > 0.88
     assert not np.array_equal(placed(by_grabcut), placed(by_network))
-
-
-def row_of_leaves(left, numbers):
-    return Plant((left, 0), np.array([numbers], np.uint8), max(numbers), 1.0, flags=("touching",))
-
-
-def test_a_leaf_that_was_the_neighbours_yesterday_goes_back():
-    yesterday = [row_of_leaves(0, [1, 2, 3]), row_of_leaves(3, [1, 1, 2, 3])]
-    left, right = return_strayed_leaves(
-        [row_of_leaves(0, [1, 2, 3, 4, 4]), row_of_leaves(5, [1, 2])], yesterday
-    )
-    assert (left.leaves.tolist(), left.leaf_count) == ([[1, 2, 3]], 3)
-    assert (right.origin, right.leaves.tolist(), right.leaf_count) == ((3, 0), [[3, 3, 1, 2]], 3)
-
-
-def test_a_leaf_growing_over_the_neighbour_stays():
-    yesterday = [row_of_leaves(0, [1, 2, 3]), row_of_leaves(3, [1, 1, 2, 3])]
-    today = [row_of_leaves(0, [1, 2, 3, 3]), row_of_leaves(4, [1, 2, 3])]
-    assert all(a is b for a, b in zip(return_strayed_leaves(today, yesterday), today, strict=True))

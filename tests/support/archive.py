@@ -16,7 +16,7 @@ EXPERIMENT = replace(
     events=(Event(2, "swap", tray=0, other=1), Event(3, "turn", tray=1), Event(3, "hide_label", tray=1)),
 )
 DAYS = range(5)
-ARRIVAL_IDS = {"frame_id", "analysis_id", "measurement_id"}
+ARRIVAL_IDS = {"frame_id", "analysis_id", "measurement_id", "tray_sighting_id"}
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,8 @@ from chamberctl.models.errors import ChamberError
 from chamberctl.models.plant_nets import MODEL, load, model_folder
 from chamberctl.tools.cli import app
 from chamberctl.tools.train import loop, scenes
-from chamberctl.tools.train.export import TOLERANCE, parity_error
+from chamberctl.tools.train.export import ROUNDING, TOLERANCE, parity_error, rounding_error, write_onnx
+from chamberctl.tools.train.plants import typical_inputs
 from chamberctl.tools.train.unet import build
 
 
@@ -34,10 +35,13 @@ def chambertrain(*arguments):
 
 
 @pytest.mark.parametrize("kind", ["leaves", "segment"])
-def test_the_shipped_onnx_file_is_the_shipped_torch_state(kind):
+def test_the_shipped_onnx_file_is_the_shipped_torch_state(kind, labelled, tmp_path):
     net = build(kind)
     loop.load_state(net, model_folder(kind))
-    assert parity_error(net.eval(), kind, model_folder(kind) / MODEL) < TOLERANCE
+    write_onnx(net.eval(), kind, tmp_path / MODEL)
+    assert parity_error(net, kind, tmp_path / MODEL) < TOLERANCE
+    feeds = typical_inputs(loop.Recipe(kind, scenes.list_pictures(labelled), steps=1, rate=0))
+    assert rounding_error(net, model_folder(kind) / MODEL, feeds) < ROUNDING / 4
 
 
 @pytest.mark.parametrize("kind", ["leaves", "segment"])

@@ -41,8 +41,9 @@ def main(job_file: str, photo: str) -> None:
     half = job["half_pot"]
     for number, (x, y) in enumerate(job["pots"]):
         pot = np.s_[max(y - half, 0) : y + half, max(x - half, 0) : x + half]
-        pcv.analyze.size(image[pot], mask[pot], label=f"pot{number}")
-        pcv.analyze.color(image[pot], mask[pot], label=f"pot{number}")
+        if mask[pot].any():  # analyze.color fails on an empty pot.
+            pcv.analyze.size(image[pot], mask[pot], label=f"pot{number}")
+            pcv.analyze.color(image[pot], mask[pot], label=f"pot{number}")
     marks.append(("traits", time.perf_counter()))
 
     pcv.outputs.save_results(str(Path(job_file).with_name(f"{time.monotonic_ns()}.json")))

@@ -1,8 +1,6 @@
 """Time the report, the alert rules and the exports on a long experiment.
 
-The experiment is a chamber's newest photo repeated, so rows, previews and masks have their real sizes:
-
-    python -m chamberctl.tools.benchmark.tables CHAMBER_DIR
+The experiment is a chamber's newest photo repeated, so rows, previews and masks have their real sizes.
 """
 
 import math
@@ -14,7 +12,6 @@ import tempfile
 import time
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import Annotated
 
 import typer
 
@@ -95,11 +92,7 @@ def time_opening(report: Path) -> None:
     print(f"opening it, {size:.0f} MB: {wall:.2f} s; {metrics['ProcessTime']:.2f} s of the page's CPU")
 
 
-def main(
-    folder: Annotated[Path, typer.Argument(help="A chamber folder with an analysed photo. It is only read.")],
-    rows: Annotated[int, typer.Option(help="Rows to export; 0 for none.")] = 1_000_000,
-) -> None:
-    """Time the report, the alert rules and the exports on a chamber's newest photo, repeated."""
+def time_tables(folder: Path, rows: int) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         copy = Path(scratch, "chamber")
         shutil.copytree(
@@ -124,7 +117,3 @@ def main(
             with Chamber(copy) as chamber:
                 repeat_newest(chamber, max(0, math.ceil(rows / pots) - REPORT_DAYS), timedelta(minutes=10))
             run(f"export of {rows:,} rows", copy, "export")
-
-
-if __name__ == "__main__":
-    typer.run(main)

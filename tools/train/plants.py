@@ -11,12 +11,21 @@ from chamberctl.models.plant_nets import PlantManifest, load
 from chamberctl.pipeline.segment import SINGLE_VIEWS
 from chamberctl.pipeline.segment_leaves import close_up
 from chamberctl.tools.train.export import export
-from chamberctl.tools.train.loop import Recipe, train
+from chamberctl.tools.train.loop import Batches, Recipe, train
+from chamberctl.tools.train.quantise import Feed
 from chamberctl.tools.train.scenes import Labelled, read_scene
 
 THRESHOLDS = np.linspace(0.15, 0.65, 21)
 THRESHOLD_PICTURES = 200
 FIRST_THRESHOLD = 0.3
+TYPICAL_BATCHES = 8
+
+
+def typical_inputs(recipe: Recipe) -> list[Feed]:
+    batches = map(Batches(recipe, rank=0).__getitem__, range(TYPICAL_BATCHES))
+    return [
+        {name: batch[name].numpy() for name in batch.keys() & {"image", "level", "stem"}} for batch in batches
+    ]
 
 
 def best_threshold(folder: Path, pictures: Sequence[Labelled]) -> float:
@@ -40,7 +49,7 @@ def make_model(recipe: Recipe, folder: Path, validation: Sequence[Labelled] = ()
     threshold = PlantManifest.read(recipe.start).threshold if recipe.start else FIRST_THRESHOLD
     if (net := train(recipe, folder)) is None:
         return False
-    export(net, recipe.kind, folder, threshold)
+    export(net, recipe.kind, folder, threshold, typical_inputs(recipe))
     if recipe.kind == "leaves":
         tuned = {"threshold": best_threshold(folder, validation or recipe.pictures)}
         PlantManifest.read(folder).model_copy(update=tuned).write(folder)
