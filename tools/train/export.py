@@ -72,7 +72,7 @@ def export(net: nn.Module, kind: Kind, folder: Path, threshold: float, feeds: Se
     quantise(folder / MODEL, feeds)
     if (rounding := rounding_error(net, folder / MODEL, feeds)) > ROUNDING:
         raise ChamberError(
-            f"In 8 bits the model's masks are {rounding:.1%} off. Train it for more --steps or at a lower --rate."
+            f"In 8 bits the masks are {rounding:.1%} off. Train for more --steps or at a lower --rate."
         )
     logging.getLogger(__name__).info(
         "ONNX Runtime agrees with torch to %.1g in floats, and in 8 bits to %.2f%% of the mask",
