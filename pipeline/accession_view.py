@@ -18,7 +18,8 @@ def plant_view(
     """The view (size x size x 4: RGB and the plant's coverage) and its side in the image's pixels."""
     mask = (plant.leaves > 0).astype(np.uint8) * np.uint8(255)
     if framing == "pot":
-        (x, y), side = pot, pitch_px
+        # On a whole pixel, as in an exported dataset.
+        (x, y), side = np.rint(pot).tolist(), pitch_px
     else:
         (x, y), radius = cv2.minEnclosingCircle(plant.hull - np.array(plant.origin, np.int32))
         x, y, side = x + plant.origin[0], y + plant.origin[1], (2 * radius + 1) * MARGIN

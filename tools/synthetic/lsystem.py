@@ -102,8 +102,8 @@ def random_line(rng: np.random.Generator) -> Line:
         sprawl=rng.random() ** 2.5 * (0.4 if dense else 1.15),
         inclination_deg=rng.uniform(5, 30),
         plastochron_days=rng.uniform(0.7, 1.3) if dense else rng.uniform(1.1, 1.9),
-        expansion_days=rng.uniform(14, 22) if dense else rng.uniform(9, 16),
-        emerging_share=rng.uniform(0.06, 0.115),
+        expansion_days=rng.uniform(14, 22) if dense else rng.uniform(9.5, 17),
+        emerging_share=rng.uniform(0.05, 0.105),
         lifespan_days=log_uniform(rng, 20, 90),
         colour=vary(rng, green, 0.1, 0.05),
         purple=rng.uniform(0.2, 1.3) if rng.random() < (0.35 if dense else 0.06) else 0.0,
@@ -172,9 +172,9 @@ def _leaf(line: Line, node: int, age_days: float, azimuth: float, rng: np.random
     foreshortening = math.cos(math.radians(min(tilt, 60)))
     roll = 1 - 0.5 * line.curl * rng.random() ** 4
     # A cotyledon can wither to a thread, and the youngest leaf can stand almost upright.
-    withers, upright = rng.random() < 0.06 + 0.2 * line.sprawl, rng.uniform(0.45, 1.2)
+    withers, upright = rng.random() < 0.08 + 0.3 * line.sprawl, rng.uniform(0.45, 1.2)
     if cotyledon and withers:
-        roll *= float(np.interp(age_days, (10, 14), (1, 0.2)))
+        roll *= float(np.interp(age_days, (10, 14), (1, 0.15)))
     foreshortening *= float(np.interp(grown, (0.08, 0.2), (min(upright, 1), 1)))
     senescence = min(max(age_days / (line.lifespan_days * rng.uniform(0.8, 1.2)) - 1, 0) * 3, 1.0)
     colour = mix(
