@@ -21,9 +21,17 @@ SUBPIXEL_BITS = 3
 
 
 def draw_bench(
-    rng: np.random.Generator, size: int, pitch: float, origin: NDArray[np.float64], mossy: bool
+    rng: np.random.Generator,
+    size: int,
+    pitch: float,
+    origin: NDArray[np.float64],
+    mossy: bool,
+    filled: bool = True,
 ) -> tuple[Field, list[NDArray[np.float64]]]:
-    """A tray with a grid of pots through `origin`, and the centres of those that could hold a plant."""
+    """A tray with a grid of pots through `origin`, and the centres of those that could hold a plant.
+
+    `filled` says whether the pot at `origin` has soil.
+    """
     tray = (
         TRAY_COLOURS[rng.integers(len(TRAY_COLOURS))]
         if rng.random() < 0.85
@@ -40,7 +48,7 @@ def draw_bench(
         centre = origin + pitch * np.array(step)
         if np.abs(centre - size / 2).max() > size / 2 + pitch / 2:
             continue
-        at, fate = (float(centre[0]), float(centre[1])), rng.random() if any(step) else 1.0
+        at, fate = (float(centre[0]), float(centre[1])), rng.random() if any(step) else float(filled)
         own_soil = replace(
             soil, colour=vary(rng, soil.colour, 0.15, 0.02), moss=mossy * soil.moss * rng.uniform(0.5, 1.2)
         )
@@ -90,9 +98,16 @@ def draw_debris(canvas: Field, rng: np.random.Generator, centre: NDArray[np.floa
 def _draw_moulding(
     canvas: Field, rng: np.random.Generator, centre: NDArray[np.float64], pot: Pot, width: float
 ) -> None:
-    """The edges, floor and drain holes of an empty pot."""
+    """The walls, floor and drain holes of an empty pot."""
     floor = (tuple(centre + rng.normal(0, 0.08 * width, 2)), (0.5 * width,) * 2, 0)
-    cv2.fillConvexPoly(canvas, cv2.boxPoints(floor).astype(np.int32), vary(rng, pot.colour, 0.6, 0.08))
+    below, above = (
+        cv2.boxPoints(box).astype(np.int32) for box in (floor, (tuple(centre), (0.85 * width,) * 2, 0))
+    )
+    if pot.roundness < 0.6:
+        for side in range(4):
+            wall = np.array([above[side - 1], above[side], below[side], below[side - 1]])
+            cv2.fillConvexPoly(canvas, wall, vary(rng, pot.colour, 0.4, 0.08))
+    cv2.fillConvexPoly(canvas, below, vary(rng, pot.colour, 0.6, 0.08))
     for _ in range(rng.integers(2, 8)):
         ends = (
             centre

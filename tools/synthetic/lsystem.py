@@ -49,6 +49,8 @@ class Line:
     """0 to 1: how much leaves bend, roll and buckle."""
     sprawl: float = 0.1
     """0 to 1: how far the plant leans to one side, as on a long hypocotyl."""
+    bushy: bool = False
+    """Side shoots fill the rosette with small leaves in no order."""
     inclination_deg: float = 15.0
     plastochron_days: float = 1.3
     expansion_days: float = 13.0
@@ -111,6 +113,7 @@ def random_line(rng: np.random.Generator) -> Line:
         hairs=rng.random() ** 2,
         lobing=max(rng.uniform(-0.15, 0.2 if dense else 0.5), 0),
         anthocyanin=vary(rng, mix(PURPLE, BRONZE, rng.random() ** 2), 0.15, 0.03),
+        bushy=dense and rng.random() < 0.15,
     )
 
 
@@ -164,6 +167,9 @@ def _leaf(line: Line, node: int, age_days: float, azimuth: float, rng: np.random
     # The petiole lengthens after the blade, and young leaves stand more upright.
     petiole = length * min(line.petiole_share * rng.normal(1.1 - 0.12 * adult, 0.09), 0.74)
     petiole *= min(0.12 + 1.15 * grown, 1.0)
+    if line.bushy and node > 5:
+        petiole, azimuth = length * rng.uniform(0, 0.65), azimuth + rng.normal(0, 40)
+        length = petiole + length * rng.uniform(0.25, 0.45)
     round_aspect = rng.normal(0.84 if cotyledon else 0.95, 0.09)
     aspect = (
         round_aspect + (line.blade_aspect * rng.normal(1, 0.09) - round_aspect) * adult**0.5 * grown**0.15

@@ -45,15 +45,16 @@ class _Placed:
 
 
 def close_up(rng: np.random.Generator) -> Scene:
-    """One plant filling the picture, with whatever reaches in. One in 16 shows no plant."""
+    """One plant filling the picture, with whatever reaches in. One in 12 shows no plant."""
     line, age = _line_and_age(rng)
     if spent := rng.random() < 0.04:
         line, age = _spent(rng)
-    if bare := rng.random() < 1 / 16:
+    if bare := rng.random() < 1 / 12:
         age = rng.uniform(0, 12)
     radius = rng.uniform(58, 72) + 1.5 * min(age, 22)
     size = round(2.2 * radius)
-    pitch = 2 * radius / _filling(rng, age)
+    hollow = bare and rng.random() < 0.4
+    pitch = 2 * radius / (rng.uniform(0.4, 1.3) if hollow else _filling(rng, age))
     subject = _Placed(Rosette(line, _seed(rng)), age, (size // 2, size // 2), radius)
     plants = [] if bare else [subject]
     crowded = rng.random() < (0.6 if line.petiole_share < DENSE_PETIOLE else 0.12)
@@ -63,9 +64,14 @@ def close_up(rng: np.random.Generator) -> Scene:
         at = (size / 2 + distance * math.cos(heading), size / 2 + distance * math.sin(heading))
         plants.append(_Placed(Rosette(_relative(rng, line), _seed(rng)), age, at, other))
     canvas, _ = draw_bench(
-        rng, size, pitch, size / 2 + rng.normal(0, 0.06 * pitch, 2), bare or age > MOSS_DAY
+        rng,
+        size,
+        pitch,
+        size / 2 + rng.normal(0, (0.2 if hollow else 0.06) * pitch, 2),
+        bare or age > MOSS_DAY,
+        not hollow,
     )
-    if bare and rng.random() < 0.7:
+    if bare and not hollow and rng.random() < 0.7:
         draw_debris(canvas, rng, np.full(2, size / 2), radius * rng.uniform(0.6, 1.5))
     sensor_px = max(2 * radius / log_uniform(rng, 7 + 2.3 * age, 70 if bare or age < 6 else 1000), 1.0)
     return _finish(
@@ -95,7 +101,10 @@ def tray_view(rng: np.random.Generator) -> Scene:
             corners = np.array([(-1, -1), (1, 1), (1, -1), (-1, 1), (0, 0)])[: rng.integers(2, 6)]
             spots = corners * rng.uniform(0.12, 0.26) + rng.normal(0, 0.05, corners.shape)
         for x, y in centre + spots * pitch:
-            radius = max(pitch * filling / 2 * rng.uniform(0.65, 1.2), 2.0)
+            stunted = filling > 0.5 and rng.random() < 0.25
+            radius = max(
+                pitch * filling / 2 * (rng.uniform(0.3, 0.7) if stunted else rng.uniform(0.65, 1.2)), 2.0
+            )
             if max(abs(x - TRAY_VIEW_PX / 2), abs(y - TRAY_VIEW_PX / 2)) < TRAY_VIEW_PX / 2 + 0.7 * radius:
                 plant = Rosette(_relative(rng, line), _seed(rng))
                 plants.append(_Placed(plant, age * rng.uniform(0.85, 1.1), (round(x), round(y)), radius))
