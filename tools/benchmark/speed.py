@@ -64,6 +64,7 @@ def compare(photo: Path, tray: str, frames: int, environment: Path) -> Iterator[
         batch = timed(*here, "ingest", *copies[1:])
         yield _line(f"ingest, {frames} photos", batch)
         yield _line("capture (virtual camera)", _capture(folder, photo, scratch))
+        yield from _other_commands(folder, scratch)
         for command in ("--help", "status"):
             yield _line(command, min((timed(*here, command) for _ in range(5)), key=lambda run: run.seconds))
 
@@ -85,6 +86,18 @@ def compare(photo: Path, tray: str, frames: int, environment: Path) -> Iterator[
     yield f"\nchamberctl in a batch on {cores} cores, start-up included: {each:.2f} s a photo"
     for how, seconds in (("one process", their_each), (f"{cores} processes", shared)):
         yield f"PlantCV in {how}, start-up left out: {seconds:.1f} s, {seconds / each:.1f} times as long"
+
+
+def _other_commands(folder: Path, scratch: Path) -> Iterator[str]:
+    here, sheet = (CHAMBERCTL, "-C", folder), scratch / "sheet.csv"
+    timed(*here, "plants", "template", sheet)
+    yield _line("plants import", timed(*here, "plants", "import", sheet))
+    yield _line("reprocess", timed(*here, "reprocess"))
+    yield _line("export", timed(*here, "export"))
+    yield _line("export-dataset", timed(*here, "export-dataset", scratch / "dataset"))
+    plants = sorted((scratch / "dataset").rglob("*_rgb.png"))
+    for count in (1, 10, 100):
+        yield _line(f"measure, {len(plants[:count])} photos", timed(CHAMBERCTL, "measure", *plants[:count]))
 
 
 def _line(name: str, run: Timed) -> str:
