@@ -31,6 +31,7 @@ REACH_PITCHES = 1.2
 """How far from its pot's centre a leaf is looked for."""
 STEM_PITCHES = 0.52
 """How far from its pot's centre a stem may stand."""
+MIDDLE_PITCHES = 0.2
 SPECK_PITCHES = 0.15
 SPECK_CONFIDENCE = (0.22, 1.3)
 """What a speck needs at the pot's centre, and how much more the smallest need for each pitch away."""
@@ -98,11 +99,16 @@ class Segmenter:
     def _search(self, plane: Image, centres: Points, pitch_px: float) -> list[list[Rosette]]:
         groups = self._rosettes_by_pot(plane, centres, pitch_px, REACH_PITCHES, FINDER_PITCH_PX)
         for index, centre in enumerate(centres):
-            # A seedling that has just come up can be too small for the first search.
+            # A seedling that has just come up, or a bushy plant's leaves, can be too small for the first search.
             if not groups[index] and pitch_px > 1.5 * FINDER_PITCH_PX:
                 (closer,) = self._rosettes_by_pot(plane, centre[None], pitch_px, 0.5, 2 * FINDER_PITCH_PX)
-                # Anything larger is the tip of a neighbour whose stem is out of this view.
-                groups[index] = [each for each in closer if each.size_px < SPECK_PITCHES * pitch_px]
+                # Anything large near the rim is the tip of a neighbour whose stem is out of this view.
+                groups[index] = [
+                    each
+                    for each in closer
+                    if each.size_px < SPECK_PITCHES * pitch_px
+                    or math.dist(each.stem, centre) < MIDDLE_PITCHES * pitch_px
+                ]
         return groups
 
     def _rosettes_by_pot(
@@ -164,10 +170,9 @@ class Segmenter:
 
 
 def _credible(rosette: Rosette, off_centre_pitches: float, pitch_px: float) -> bool:
-    """Seed is sown near a pot's middle, so a speck far from it must look the more like a seedling."""
-    smallness = 1 - (rosette.size_px / (SPECK_PITCHES * pitch_px)) ** 2
-    needed = SPECK_CONFIDENCE[0] + SPECK_CONFIDENCE[1] * off_centre_pitches * smallness
-    return smallness < 0 or rosette.confidence > needed
+    """Seed is sown near a pot's middle, so whatever is far from it, a speck above all, must be the surer."""
+    smallness = max(1 - (rosette.size_px / (SPECK_PITCHES * pitch_px)) ** 2, 0.1)
+    return rosette.confidence > SPECK_CONFIDENCE[0] + SPECK_CONFIDENCE[1] * off_centre_pitches * smallness
 
 
 def _is_seedling(image: Image, seen: CloseUp) -> bool:

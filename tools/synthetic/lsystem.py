@@ -113,7 +113,7 @@ def random_line(rng: np.random.Generator) -> Line:
         hairs=rng.random() ** 2,
         lobing=max(rng.uniform(-0.15, 0.2 if dense else 0.5), 0),
         anthocyanin=vary(rng, mix(PURPLE, BRONZE, rng.random() ** 2), 0.15, 0.03),
-        bushy=dense and rng.random() < 0.15,
+        bushy=dense and rng.random() < 0.25,
     )
 
 

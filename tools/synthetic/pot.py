@@ -20,6 +20,8 @@ class Soil:
     moss: float = 0.0
     """0 to 1."""
     moss_colour: Colour = (100, 125, 30)
+    bark: float = 0.0
+    """0 to 1: pale chips and fibres, as large as a seedling."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,7 @@ def random_soil(rng: np.random.Generator) -> Soil:
         perlite_colour=vary(rng, mix(grit, colour, 0.7 * rng.random()), 0.1, 0.03),
         moss=rng.random() if rng.random() < 0.33 else 0.0,
         moss_colour=vary(rng, moss, 0.12, 0.06),
+        bark=rng.random() if rng.random() < 0.3 else 0.0,
     )
 
 
@@ -58,6 +61,14 @@ def soil_texture(rng: np.random.Generator, shape: tuple[int, ...], pot_px: float
     tint = 0.2 * soil.roughness * noise(rng, shape, 2 * grain)
     red, green, blue = soil.colour
     canvas: Field = cv2.merge([shade * (1 + tint) * red, shade * green, shade * (1 - tint) * blue])
+    if soil.bark:
+        chips = np.zeros(shape[:2], np.uint8)
+        for _ in range(round(500 * soil.bark * chips.size / pot_px**2)):
+            start, length = rng.uniform(0, chips.shape[::-1]), pot_px * log_uniform(rng, 0.006, 0.04)
+            ends = (8 * np.array([start, start + rng.normal(0, length, 2)])).astype(int).tolist()
+            width = max(round(length * rng.uniform(0.1, 0.9)), 1)
+            cv2.line(chips, *ends, int(rng.integers(60, 255)), width, cv2.LINE_AA, shift=3)
+        canvas *= cv2.merge([1 + chips * np.float32(gain / 255) for gain in (1.5, 1.45, 1.25)])
     if soil.moss:
         tufts = noise(rng, shape, pot_px * rng.uniform(0.004, 0.012))
         patches = noise(rng, shape, pot_px * rng.uniform(0.1, 0.4)) + 0.35 * clods + 2.6 * soil.moss - 1.6

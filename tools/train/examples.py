@@ -1,6 +1,7 @@
 """Cut random training windows from scenes, with the maps that the networks should give for them."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -17,6 +18,8 @@ LEAF_WINDOW_PX = 112
 PLANT_SPAN_PX = (56, 160, 200)
 """The least, commonest and greatest diameter."""
 FINDER_WINDOW_PX = 128
+MOSAIC_LEVEL = 102.0
+"""The networks clip at 2.5 times the level, so nothing is lost in 8 bits."""
 OWN_POT_SHARE = 0.65
 """The middle of a picture of one pot, taken to be free of unlabelled neighbours."""
 LARGEST_RADIUS_PX = 110
@@ -179,3 +182,17 @@ def finder_example(rng: np.random.Generator, scene: Prepared) -> Example:
         )
     maps = np.stack([foliage, peaks, layers[..., 2], *steps, pull, known * (1 + emphasis)], dtype=np.float32)
     return _view(rng, scene.image, matrix, side) | {"maps": maps}
+
+
+def mosaic(examples: Sequence[Example]) -> Example:
+    """Four finder examples as one. Trained only on small windows, the network leans on their borders, and
+    misses seedlings in the middle of a whole photo."""
+    images = [
+        cv2.convertScaleAbs(each["image"], alpha=MOSAIC_LEVEL / float(each["level"])) for each in examples
+    ]
+    maps = [each["maps"] for each in examples]
+    return {
+        "image": np.vstack([np.hstack(images[:2]), np.hstack(images[2:])]),
+        "level": np.array(MOSAIC_LEVEL, np.float32),
+        "maps": np.block([maps[:2], maps[2:]]),
+    }

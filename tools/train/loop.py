@@ -16,7 +16,7 @@ from torch.utils.data import DataLoader, Dataset
 
 from chamberctl.models.errors import ChamberError
 from chamberctl.models.plant_nets import STATE, Kind
-from chamberctl.tools.train.examples import Prepared, finder_example, leaf_example, prepare
+from chamberctl.tools.train.examples import Prepared, finder_example, leaf_example, mosaic, prepare
 from chamberctl.tools.train.losses import finder_loss, leaf_loss
 from chamberctl.tools.train.muon import Muon
 from chamberctl.tools.train.scenes import TRAY_PREFIX, Labelled, read_scene
@@ -43,7 +43,7 @@ class Recipe:
     rate: float
     seed: int = 0
     batch: int = 16
-    """Even: the leaf network sees each plant twice."""
+    """The leaf network sees each plant twice, and the finder four pictures in one."""
     start: Path | None = None
     """A model folder to go on from, or None for random weights."""
     cooling: float = 0.6
@@ -83,6 +83,8 @@ class Batches(Dataset[dict[str, Tensor]]):
         if self.recipe.kind == "leaves":
             chosen[1::2] = chosen[::2]
         examples = [cut(rng, self._scene(self.recipe.pictures[index])) for index in chosen]
+        if self.recipe.kind == "segment" and step % 4:
+            examples = [mosaic(examples[start : start + 4]) for start in range(0, len(examples), 4)]
         return {key: torch.from_numpy(np.stack([each[key] for each in examples])) for key in examples[0]}
 
 
