@@ -99,7 +99,7 @@ class Segmenter:
     def _search(self, plane: Image, centres: Points, pitch_px: float) -> list[list[Rosette]]:
         groups = self._rosettes_by_pot(plane, centres, pitch_px, REACH_PITCHES, FINDER_PITCH_PX)
         for index, centre in enumerate(centres):
-            # A seedling that has just come up, or a bushy plant's leaves, can be too small for the first search.
+            # A new seedling, or a bushy plant's leaves, can be too small for the first search.
             if not groups[index] and pitch_px > 1.5 * FINDER_PITCH_PX:
                 (closer,) = self._rosettes_by_pot(plane, centre[None], pitch_px, 0.5, 2 * FINDER_PITCH_PX)
                 # Anything large near the rim is the tip of a neighbour whose stem is out of this view.
