@@ -51,7 +51,7 @@ class PooledCnn(nn.Module):
         """variants x frames x features. A line's plants stand at any angle and spiral either way."""
         pixels, sides = torch.from_numpy(views.pixels), torch.from_numpy(views.sides)
         self.to(run.device)
-        variants = (pixels.rot90(turn, (1, 2)).flip([2] * (turn // 2)) for turn in range(4))
+        variants = (pixels.rot90(turn, (1, 2)).flip([2] * (turn // 4)) for turn in range(8))
         return torch.stack(
             [
                 run.remembered(f"pooled-{n}", partial(run.apply, self, x, sides))

@@ -29,6 +29,6 @@ class Settings:
 
 
 PRESETS: dict[RecipeName, Settings] = {
-    "default": Settings("default", "mobilenetv4_conv_small.e2400_r224_in1k", 96),
+    "default": Settings("default", "mobilenetv4_conv_small.e2400_r224_in1k", 128),
     "paper": Settings("paper", ALEXNET, 224),
 }
