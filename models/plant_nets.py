@@ -39,6 +39,8 @@ class PlantManifest(Manifest):
     kind: Kind
     threshold: float = Field(gt=0, lt=1)
     """The least height of a peak that counts as a stem, or as a leaf."""
+    count_gain: float = Field(default=1.0, gt=0.5, lt=2)
+    """People find a few more leaves than the network does, tiny or mostly hidden. Counts are scaled by this."""
 
 
 def exposure_level(image: NDArray[np.uint8]) -> float:

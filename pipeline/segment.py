@@ -47,6 +47,7 @@ SEEDLING_SIDE_PX = 64
 SINGLE_SIDES_PX = (128, 256, 512)
 """A single-plant photo has no known scale. It is searched at these sizes until a plant shows."""
 SINGLE_VIEWS = 8
+MOST_WIDENINGS = 3
 RUN_OFF_SHARE = 0.06
 LOOSE_SHARE = 0.62
 """A plant that fills less of its close-up than this, or that runs off it, is looked at again."""
@@ -154,19 +155,35 @@ class Segmenter:
         ]
 
     def _look(self, image: Image, rosette: Rosette, views: int, alone: bool) -> CloseUp | None:
-        net, threshold = self._leaf_net, self._leaf_manifest.threshold
+        net, manifest = self._leaf_net, self._leaf_manifest
         seen = close_up(
-            net, threshold, image, rosette.stem, rosette.box, side=0 if alone else SEEDLING_SIDE_PX
+            net, manifest, image, rosette.stem, rosette.box, side=0 if alone else SEEDLING_SIDE_PX
         )
-        if seen and alone:
-            span, (x, y, width, height) = len(seen.leaves), cv2.boundingRect(seen.leaves)
-            box = np.array([[x, y], [x + width, y + height]], float)
-            edges = np.array([[seen.leaves[:, side], seen.leaves[side]] for side in (0, -1)])
-            runs_off = (edges > 0).mean(axis=2) > RUN_OFF_SHARE
-            if views > 1 or runs_off.any() or max(width, height) < LOOSE_SHARE * span:
-                box += seen.origin + runs_off * np.array([[-0.15], [0.15]]) * span
-                seen = close_up(net, threshold, image, rosette.stem, box.clip(0, image.shape[1::-1]), views)
+        if seen and alone and views > 1:
+            # With no pot to go by, the first box can miss a whole leaf on a long petiole.
+            for _ in range(MOST_WIDENINGS):
+                box, runs_off = _next_box(image, seen, 0)
+                if not runs_off or not (wider := close_up(net, manifest, image, rosette.stem, box)):
+                    break
+                seen = wider
+            seen = close_up(
+                net, manifest, image, rosette.stem, _next_box(image, seen, RUN_OFF_SHARE)[0], views
+            )
+        elif seen and alone:
+            box, runs_off = _next_box(image, seen, RUN_OFF_SHARE)
+            if runs_off or (box[1] - box[0]).max() < LOOSE_SHARE * len(seen.leaves):
+                seen = close_up(net, manifest, image, rosette.stem, box)
         return _outlined_by_grabcut(image, seen) if seen and self._method == "grabcut" else seen
+
+
+def _next_box(image: Image, seen: CloseUp, share: float) -> tuple[Points, bool]:
+    """The plant's box, widened where it covers over `share` of the close-up's edge, and whether it was."""
+    x, y, width, height = cv2.boundingRect(seen.leaves)
+    box = np.array([[x, y], [x + width, y + height]], float) + seen.origin
+    edges = np.array([[seen.leaves[:, side], seen.leaves[side]] for side in (0, -1)])
+    runs_off = (edges > 0).mean(axis=2) > share
+    box += runs_off * np.array([[-0.15], [0.15]]) * len(seen.leaves)
+    return box.clip(0, image.shape[1::-1]), bool(runs_off.any())
 
 
 def _credible(rosette: Rosette, off_centre_pitches: float, pitch_px: float) -> bool:

@@ -8,20 +8,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chamberctl.calibration.arrays import Image, Points
-from chamberctl.models.plant_nets import STEP_PX, exposure_level
+from chamberctl.models.plant_nets import STEP_PX, PlantManifest, exposure_level
 from chamberctl.models.runtime import Network
 from chamberctl.pipeline.segment_maps import Map, cut, nearest_zones, peaks, resize, sigmoid
 
 MARGIN = 1.12
 """The close-up's side over the plant's."""
-SIDES = ((40, 80), (70, 96), (230, 128), (math.inf, 160))
-"""For a close-up of up to so many photo pixels, the side at which the network sees it."""
+SIDES = ((40, 80, 96), (70, 96, 112), (230, 128, 160), (math.inf, 160, 192))
+"""For a close-up of up to so many photo pixels, the side at which the network sees it: in one view, and in
+several, where there is time to look for the youngest leaves."""
 EDGE_LEVELS = ((0.7, 2.2), (0.22, 0.5))
 """Photo pixels per network pixel, and the share of a pixel that must be leaf. In an enlarged close-up the
 edge is a blur, and those who labelled the public rosettes drew round the outside of it."""
 FAINTEST_EDGE = 0.2
-FAINTEST_PEAK = 0.08
-"""Peaks between this and the model's threshold are not counted, but add to the count's uncertainty."""
+FAINTEST_PEAK = 0.04
+"""Peaks between this and the model's threshold count for a part of a leaf, and add to the uncertainty."""
 DENSITY_SHARES = ((5, 9, 17, 26), (0.0, 0.45, 0.45, 1.0))
 """By the number of peaks, how much of the count comes from the density. In a seedling the peaks are exact;
 in a crowded rosette several come and go between photos, while the density holds steady."""
@@ -41,6 +42,8 @@ class CloseUp:
     """How sure the network is that each pixel is this plant's, 0 to 255."""
     heights: Map
     """Of every peak that might be a leaf, counted or not."""
+    density: float
+    """The count by the network's density alone."""
     doubt: float
     """The variance of the count, taking each peak as an independent chance of a leaf."""
     touching: bool
@@ -87,23 +90,38 @@ def _divide(mask: Map, steps: Map, centres: NDArray[np.intp]) -> NDArray[np.uint
     return grown
 
 
+def leaf_chances(heights: Map, threshold: float) -> Map:
+    return sigmoid(10 * (heights - threshold))
+
+
+def leaf_count(heights: Map, density: float, threshold: float, gain: float) -> int:
+    """A blend of the peaks and the density, and never more leaves than there are peaks to show them."""
+    by_peaks = float(leaf_chances(heights, threshold).sum())
+    expected = by_peaks + float(np.interp(by_peaks, *DENSITY_SHARES)) * (density - by_peaks)
+    return min(max(round(gain * expected), 1), len(heights), 254)
+
+
 def close_up(
-    network: Network, threshold: float, image: Image, stem: Points, box: Points, views: int = 1, side: int = 0
+    network: Network,
+    manifest: PlantManifest,
+    image: Image,
+    stem: Points,
+    box: Points,
+    views: int = 1,
+    side: int = 0,
 ) -> CloseUp | None:
     """The rosette whose stem and rough box are given, or None if there is none after all."""
     span = math.ceil(MARGIN * float((box[1] - box[0]).max())) + 2
     left, top = (round(middle - span / 2) for middle in box.mean(axis=0))
-    side = side or next(side for most, side in SIDES if span <= most)
+    side = side or next(sides[views > 1] for most, *sides in SIDES if span <= most)
     view = resize(cut(image, left, top, span, span), side, side)
     (mask, heights), coarse = _outputs(network, view, (stem - (left, top) + 0.5) * side / span - 0.5, views)
     steps = cv2.resize(cv2.merge(coarse[:2]), (side, side)) * STEP_PX
     centres, tops = _centres(heights, mask, steps)
     if not len(tops):
         return None
-    chances = sigmoid(10 * (tops - threshold))
-    by_peaks, by_density = float(chances.sum()), float(coarse[3].sum())
-    expected = by_peaks + float(np.interp(by_peaks, *DENSITY_SHARES)) * (by_density - by_peaks)
-    count = min(max(round(expected), 1), 254)
+    chances, density = leaf_chances(tops, manifest.threshold), float(coarse[3].sum())
+    count = leaf_count(tops, density, manifest.threshold, manifest.count_gain)
     small = _divide(mask, steps, centres[:count])
     belief = resize(cv2.convertScaleAbs(mask, alpha=255), span, span)
     leaves = cv2.resize(small, (span, span), interpolation=cv2.INTER_NEAREST_EXACT) * (
@@ -113,4 +131,6 @@ def close_up(
         return None
     near = cv2.dilate(mask[::2, ::2], None) > 0.5
     touching = int((near & (coarse[2] > 0.5)).sum()) > 2
-    return CloseUp((left, top), leaves, belief, tops, float((chances * (1 - chances)).sum()), touching)
+    return CloseUp(
+        (left, top), leaves, belief, tops, density, float((chances * (1 - chances)).sum()), touching
+    )

@@ -12,8 +12,8 @@ from chamberctl.pipeline.plant import Plant
 from chamberctl.pipeline.segment_leaves import CloseUp
 
 Window = tuple[slice, slice]
-LEAST_SD = 0.45
-SD_PER_LEAF = 0.05
+LEAST_SD = 0.5
+SD_PER_LEAF = 0.06
 """Leaves hidden or merged leave no faint peak, and are commoner in a fuller rosette."""
 COARSE_LEAF_PX = 40.0
 """With fewer pixels than this a leaf, young leaves cannot be told apart."""

@@ -9,13 +9,15 @@ import numpy as np
 from chamberctl.models.manifest import CARD
 from chamberctl.models.plant_nets import PlantManifest, load
 from chamberctl.pipeline.segment import SINGLE_VIEWS
-from chamberctl.pipeline.segment_leaves import close_up
+from chamberctl.pipeline.segment_leaves import close_up, leaf_count
 from chamberctl.tools.train.export import export
 from chamberctl.tools.train.loop import Batches, Recipe, train
 from chamberctl.tools.train.quantise import Feed
 from chamberctl.tools.train.scenes import Labelled, read_scene
 
 THRESHOLDS = np.linspace(0.15, 0.65, 21)
+GAINS = np.linspace(0.95, 1.05, 11)
+"""A wider range would fit little better, and would carry over to fuller rosettes than were labelled."""
 THRESHOLD_PICTURES = 200
 FIRST_THRESHOLD = 0.3
 TYPICAL_BATCHES = 8
@@ -28,20 +30,23 @@ def typical_inputs(recipe: Recipe) -> list[Feed]:
     ]
 
 
-def best_threshold(folder: Path, pictures: Sequence[Labelled]) -> float:
-    """The peak height at which a leaf model's counts come nearest those of the labels."""
+def best_counting(folder: Path, pictures: Sequence[Labelled]) -> dict[str, float]:
+    """The threshold and gain at which a leaf model's counts come nearest those of the labels."""
     manifest, network = load(folder)
-    errors = np.zeros(len(THRESHOLDS))
+    errors = np.zeros((len(THRESHOLDS), len(GAINS)))
     for labelled in pictures[:: 1 + len(pictures) // THRESHOLD_PICTURES]:
         scene = read_scene(labelled)
         if scene.leaves.any():
             x, y, width, height = cv2.boundingRect(scene.leaves)
             box, stem = np.array([[x, y], [x + width, y + height]], float), scene.stems[0, :2].astype(float)
-            if seen := close_up(network, manifest.threshold, scene.image, stem, box, SINGLE_VIEWS):
-                errors += np.abs((seen.heights[:, None] > THRESHOLDS).sum(axis=0) - int(scene.leaves.max()))
+            if seen := close_up(network, manifest, scene.image, stem, box, SINGLE_VIEWS):
+                counts = [[leaf_count(seen.heights, seen.density, t, g) for g in GAINS] for t in THRESHOLDS]
+                errors += np.abs(np.array(counts) - int(scene.leaves.max()))
+    if not errors.any():
+        return {}
     # Smoothed, so that one lucky picture does not decide.
-    smooth = np.convolve(np.pad(errors, 2, "edge"), (1, 2, 3, 2, 1), "valid")
-    return round(float(THRESHOLDS[smooth.argmin()]), 3) if errors.any() else manifest.threshold
+    row, column = np.unravel_index(cv2.GaussianBlur(errors, (5, 5), 1).argmin(), errors.shape)
+    return {"threshold": round(float(THRESHOLDS[row]), 3), "count_gain": round(float(GAINS[column]), 2)}
 
 
 def make_model(recipe: Recipe, folder: Path, validation: Sequence[Labelled] = ()) -> bool:
@@ -51,7 +56,7 @@ def make_model(recipe: Recipe, folder: Path, validation: Sequence[Labelled] = ()
         return False
     export(net, recipe.kind, folder, threshold, typical_inputs(recipe))
     if recipe.kind == "leaves":
-        tuned = {"threshold": best_threshold(folder, validation or recipe.pictures)}
+        tuned = best_counting(folder, validation or recipe.pictures)
         PlantManifest.read(folder).model_copy(update=tuned).write(folder)
     return True
 
