@@ -40,7 +40,7 @@ class PlantManifest(Manifest):
     threshold: float = Field(gt=0, lt=1)
     """The least height of a peak that counts as a stem, or as a leaf."""
     count_gain: float = Field(default=1.0, gt=0.5, lt=2)
-    """People find a few more leaves than the network does, tiny or mostly hidden. Counts are scaled by this."""
+    """Counts are scaled by this, since people find a few tiny or hidden leaves that the network does not."""
 
 
 def exposure_level(image: NDArray[np.uint8]) -> float:

@@ -18,6 +18,7 @@ import numpy as np
 from chamberctl.calibration.arrays import Image, Points
 from chamberctl.models.plant_nets import FINDER_PITCH_PX, exposure_level, load, model_folder
 from chamberctl.pipeline.plant import Plant
+from chamberctl.pipeline.segment_doubts import is_confirmed, is_credible, is_speck, without_weeds
 from chamberctl.pipeline.segment_find import Rosette, find_rosettes
 from chamberctl.pipeline.segment_grabcut import grabcut
 from chamberctl.pipeline.segment_leaves import CloseUp, close_up
@@ -32,16 +33,7 @@ REACH_PITCHES = 1.2
 STEM_PITCHES = 0.52
 """How far from its pot's centre a stem may stand."""
 MIDDLE_PITCHES = 0.2
-SPECK_PITCHES = 0.15
-SPECK_CONFIDENCE = (0.22, 1.3)
-"""What a speck needs at the pot's centre, and how much more the smallest need for each pitch away."""
-SPECK_GREENER = 0.05
-"""In log(green / red). Real seedlings under magenta light show 0.08 or more."""
-SPECK_BELIEF = 0.6
-COMPANION_SHARE = 0.15
-COMPANION_CONFIDENCE = 0.35
-"""A second plant in a pot is smaller or fainter than this only if it is a weed or a scrap of moss."""
-BOLTING_SHARE = 0.01
+BOLTING_SHARE = 0.005
 SEEDLING_SIDE_PX = 64
 """Seedlings that share a pot get no leaf traits, and there can be 600 in a frame."""
 SINGLE_SIDES_PX = (128, 256, 512)
@@ -81,15 +73,13 @@ class Segmenter:
         size = max(image.shape[:2])
         middle, level = np.array(image.shape[1::-1]) / 2, exposure_level(image)
 
-        def off_centre(rosette: Rosette) -> float:
-            return float(np.hypot(*(rosette.stem - middle)) / size)
-
         def prominence(rosette: Rosette) -> float:
-            return (rosette.area_px + 1) * rosette.confidence * math.exp(-12 * off_centre(rosette) ** 2)
+            return (rosette.area_px + 1) * rosette.confidence * math.exp(-12 * rosette.off_centre**2)
 
         for side in SINGLE_SIDES_PX:
             found = find_rosettes(self._finder, self._finder_manifest.threshold, image, side / size, level)
-            if found := [each for each in found if _credible(each, off_centre(each), size)]:
+            placed = (replace(each, off_centre=math.dist(each.stem, middle) / size) for each in found)
+            if found := [each for each in placed if is_credible(each, size)]:
                 (plant,) = self._plants(image, [[max(found, key=prominence)]], SINGLE_VIEWS, size)
                 if plant:
                     return plant
@@ -105,10 +95,7 @@ class Segmenter:
                 (closer,) = self._rosettes_by_pot(plane, centre[None], pitch_px, 0.5, 2 * FINDER_PITCH_PX)
                 # Anything large near the rim is the tip of a neighbour whose stem is out of this view.
                 groups[index] = [
-                    each
-                    for each in closer
-                    if each.size_px < SPECK_PITCHES * pitch_px
-                    or math.dist(each.stem, centre) < MIDDLE_PITCHES * pitch_px
+                    each for each in closer if is_speck(each, pitch_px) or each.off_centre < MIDDLE_PITCHES
                 ]
         return groups
 
@@ -129,11 +116,10 @@ class Segmenter:
         for found in find_rosettes(self._finder, self._finder_manifest.threshold, region, scale, level):
             distances = np.hypot(*(centres - corner - found.stem).T)
             off_centre = float(distances.min()) / pitch_px
-            if off_centre < STEM_PITCHES and _credible(found, off_centre, pitch_px):
-                groups[distances.argmin()].append(
-                    replace(found, stem=found.stem + corner, box=found.box + corner)
-                )
-        return [_without_weeds(group) for group in groups]
+            placed = replace(found, stem=found.stem + corner, box=found.box + corner, off_centre=off_centre)
+            if off_centre < STEM_PITCHES and is_credible(placed, pitch_px):
+                groups[distances.argmin()].append(placed)
+        return [without_weeds(group) for group in groups]
 
     def _plants(
         self, image: Image, groups: Sequence[Sequence[Rosette]], views: int, pitch_px: float
@@ -144,13 +130,18 @@ class Segmenter:
             found = [
                 (pot, seen)
                 for (pot, rosette), seen in zip(jobs, looks, strict=True)
-                if seen and (rosette.size_px > SPECK_PITCHES * pitch_px or _is_seedling(image, seen))
+                if seen and is_confirmed(image, rosette, seen, pitch_px)
             ]
         by_pot: list[list[CloseUp]] = [[] for _ in groups]
         for (pot, _), seen in zip(found, settle([seen for _, seen in found]), strict=True):
             by_pot[pot].append(seen)
         return [
-            combine(seen, image.shape, ["bolting"] * any(each.stalk_share > BOLTING_SHARE for each in group))
+            combine(
+                seen,
+                image.shape,
+                ["bolting"]
+                * any(each.stalk_share > BOLTING_SHARE and not is_speck(each, pitch_px) for each in group),
+            )
             for seen, group in zip(by_pot, groups, strict=True)
         ]
 
@@ -159,6 +150,10 @@ class Segmenter:
         seen = close_up(
             net, manifest, image, rosette.stem, rosette.box, side=0 if alone else SEEDLING_SIDE_PX
         )
+        if not seen and alone:
+            # A seedling's box is a few cells of the search, and may be too tight to know it by.
+            roomy = rosette.box + 0.3 * rosette.size_px * np.array([[-1], [1]])
+            seen = close_up(net, manifest, image, rosette.stem, roomy)
         if seen and alone and views > 1:
             # With no pot to go by, the first box can miss a whole leaf on a long petiole.
             for _ in range(MOST_WIDENINGS):
@@ -184,33 +179,6 @@ def _next_box(image: Image, seen: CloseUp, share: float) -> tuple[Points, bool]:
     runs_off = (edges > 0).mean(axis=2) > share
     box += runs_off * np.array([[-0.15], [0.15]]) * len(seen.leaves)
     return box.clip(0, image.shape[1::-1]), bool(runs_off.any())
-
-
-def _credible(rosette: Rosette, off_centre_pitches: float, pitch_px: float) -> bool:
-    """Seed is sown near a pot's middle, so whatever is far from it, a speck above all, must be the surer."""
-    smallness = max(1 - (rosette.size_px / (SPECK_PITCHES * pitch_px)) ** 2, 0.1)
-    return rosette.confidence > SPECK_CONFIDENCE[0] + SPECK_CONFIDENCE[1] * off_centre_pitches * smallness
-
-
-def _is_seedling(image: Image, seen: CloseUp) -> bool:
-    """Grit and glints have a seedling's size and shape, but are no greener than what surrounds them."""
-    mask = seen.leaves > 0
-    pixels = cut(image, *seen.origin, *mask.shape)
-    inside, outside = (np.array(cv2.mean(pixels, part.view(np.uint8))[:2]) + 5 for part in (mask, ~mask))
-    greener = np.log(inside[1] / inside[0]) - np.log(outside[1] / outside[0])
-    return bool(greener > SPECK_GREENER and np.percentile(seen.belief[mask], 75) > 255 * SPECK_BELIEF)
-
-
-def _without_weeds(group: list[Rosette]) -> list[Rosette]:
-    if not group:
-        return group
-    main = max(group, key=lambda rosette: (rosette.area_px + 1) * rosette.confidence)
-    return [
-        each
-        for each in group
-        if each is main
-        or (each.area_px >= COMPANION_SHARE * main.area_px and each.confidence > COMPANION_CONFIDENCE)
-    ]
 
 
 def _outlined_by_grabcut(image: Image, seen: CloseUp) -> CloseUp:

@@ -40,6 +40,8 @@ class Rosette:
     confidence: float
     stalk_share: float
     """How much of its box is flower stalk."""
+    off_centre: float = 0.0
+    """From its pot's centre to its stem, in pitches, once the pot is known."""
 
     @property
     def size_px(self) -> float:

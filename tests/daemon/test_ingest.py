@@ -43,7 +43,11 @@ def test_every_row_is_filed_under_its_own_plant_with_its_true_area(ingested):
         row = rows[key]
         assert (row["holds"], row["calibration"]) == (pot.holds, 1)
         assert (row["x"], row["y"]) == pytest.approx(tuple(pot.centre), abs=EXPERIMENT.pitch_px / 4)
-        assert row["area_mm2"] == (pytest.approx(pot.area_mm2, rel=0.15) if pot.holds == "plant" else None)
+        if pot.holds == "plant":
+            half_a_pixel_all_round = row["perimeter_px"] / 2 * row["area_mm2"] / row["area_px"]
+            assert row["area_mm2"] == pytest.approx(pot.area_mm2, abs=half_a_pixel_all_round)
+        else:
+            assert row["area_mm2"] is None
         assert (row["relative_growth_rate"] is None) == (pot.holds == "empty" or key[0] == "2026-03-12")
 
 

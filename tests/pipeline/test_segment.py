@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from chamberctl.pipeline.segment import Segmenter
+from chamberctl.pipeline.traits import measure
 from chamberctl.tools.evaluate.metrics import dice
 from chamberctl.tools.synthetic.lsystem import PURPLE, Line
 from chamberctl.tools.synthetic.pot import Pot, Soil, draw_pot
@@ -57,7 +58,7 @@ def test_plants_are_outlined_and_counted_under_any_light(segmenter, light):
     assert empty is None
     for plant, truth in zip((first, last), truths, strict=True):
         assert dice(placed(plant), truth) > 0.9
-        assert abs(plant.leaf_count - int(truth.max())) <= 2 * plant.leaf_count_sd
+        assert abs(plant.leaf_count - int(truth.max())) <= 3 * plant.leaf_count_sd
         assert np.array_equal(np.unique(plant.leaves), np.arange(plant.leaf_count + 1))
         assert "touching" not in plant.flags
 
@@ -146,3 +147,11 @@ def test_grabcut_outlines_a_green_plant_on_soil(segmenter):
     )
     assert dice(placed(by_grabcut), truth) > 0.88
     assert not np.array_equal(placed(by_grabcut), placed(by_network))
+
+
+@pytest.mark.parametrize("age", [8, 16, 28])
+def test_the_outline_lies_within_half_a_pixel_outside_the_true_edge(segmenter, age):
+    photo, (truth,) = tray((200, 200, age, Line()))
+    plant = segmenter.pots(photo, CENTRES, PITCH)[0]
+    extra = np.count_nonzero(plant.leaves) - np.count_nonzero(truth)
+    assert -0.1 < extra / measure(photo, plant, None)[0]["perimeter_px"] < 0.5

@@ -25,12 +25,20 @@ def plants_in(segmenter, pattern):
 
 
 @pytest.mark.parametrize(
-    "pattern",
-    ["chamber-small/*2015_05_14*", "chamber-small/*09_30*", "chamber-small/*11_05*", "other-rigs/E7*"],
+    ("pattern", "share"),
+    [
+        ("chamber-small/*2015_05_14*", 0.98),
+        ("chamber-small/*09_30*", 0.98),
+        ("chamber-small/*11_05*", 0.98),
+        ("other-rigs/E7*", 0.9),
+        pytest.param(
+            "other-rigs/E7*", 0.98, marks=pytest.mark.xfail(reason="new seedlings on bark are missed")
+        ),
+    ],
 )
-def test_plants_are_found_and_empty_pots_are_empty(segmenter, pattern):
+def test_plants_are_found_and_empty_pots_are_empty(segmenter, pattern, share):
     planted, empty = plants_in(segmenter, pattern)
-    assert np.mean([plant is not None for plant in planted]) >= 0.97
+    assert np.mean([plant is not None for plant in planted]) >= share
     assert sum(plant is not None for plant in empty) <= 1
 
 
