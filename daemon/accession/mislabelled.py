@@ -14,8 +14,9 @@ from chamberctl.daemon.store.chamber import Chamber
 
 KIND = "possibly_mislabelled"
 LASTING_DAYS = 3
-CONFIDENT = 0.99
-"""Among a chamber's 150 plants a calibrated 0.9 would be wrong about several."""
+CONFIDENT = 0.97
+"""Among a chamber's 150 plants a calibrated 0.9 would be wrong about several. A model calibrated on a few
+dozen plants never claims 0.99."""
 
 
 def mislabelled_alerts(chamber: Chamber, pots: Iterable[Pot]) -> list[Alert]:
