@@ -12,7 +12,7 @@ demo: $(VENV)/.core
 
 test: $(VENV)/.all
 	sh tools/system-packages.sh mosquitto libzbar0 chromium systemd openssl git
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 # mypy cannot follow setuptools' package-dir, so it is shown the same layout as links.
 lint: $(VENV)/.all

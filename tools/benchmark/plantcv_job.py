@@ -41,7 +41,8 @@ def main(job_file: str, photo: str) -> None:
     if not mask.any():
         sys.exit("PlantCV's threshold found no plants, so it would have nothing to time. Use another photo.")
 
-    half, observations = job["half_pot"], {}
+    half = job["half_pot"]
+    observations: dict[str, object] = {}
     for number, (x, y) in enumerate(job["pots"]):
         pot = np.s_[max(y - half, 0) : y + half, max(x - half, 0) : x + half]
         if mask[pot].any():  # analyze.color fails on an empty pot.
