@@ -51,7 +51,14 @@ def locate_trays(
 
     def pose(view: _Look, tray: Found) -> TrayPose:
         centres = geometry.to_plane(view.level.to_photo(tray.placing.centres))
-        return TrayPose(in_own_rows(centres, shape), tray.score, tray.doubtful)
+        # Choosing the other of two placings that calibration could not tell apart settles nothing.
+        contested = any(
+            overlap(other.centres, centres, geometry.pitch_px)
+            and np.linalg.norm(other.centre - centres.mean(axis=(0, 1))) > geometry.pitch_px / 2
+            for other in expected
+            if other.doubtful
+        )
+        return TrayPose(in_own_rows(centres, shape), tray.score, tray.doubtful or contested)
 
     view = unmoved = look(1)
     found = view.places.confirm(view.expected)
