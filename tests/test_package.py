@@ -46,16 +46,18 @@ def test_the_wheel_holds_every_file_and_works_outside_the_checkout(archive, tmp_
     assert [tray["label"] for tray in found["trays"]] == ["T01", "T02"]
 
 
-def test_the_shipped_weights_are_small_and_each_has_a_card():
-    models = list((ROOT / "models" / "weights").iterdir())
-    assert sum(file.stat().st_size for model in models for file in model.iterdir()) < 25e6
-    assert all((model / "README.md").stat().st_size > 500 for model in models)
-
-
 def test_version_and_shell_completion_work():
     assert chamberctl("--version").stdout.startswith("chamberctl 0.")
     typed = {"_CHAMBERCTL_COMPLETE": "complete_bash", "COMP_WORDS": "chamberctl cal", "COMP_CWORD": "1"}
     assert chamberctl(env=os.environ | typed).stdout.split() == ["calibrate"]
+
+
+def test_a_name_that_the_terminal_cannot_show_is_escaped(ingested, tmp_path):
+    folder = shutil.copytree(ingested, tmp_path / "chamber")
+    done = chamberctl(
+        "-C", folder, "experiment", "start", "Löv", env=os.environ | {"PYTHONIOENCODING": "ascii"}
+    )
+    assert done.stdout.startswith(r"L\xf6v runs from")
 
 
 def test_status_loads_no_heavy_library(ingested):

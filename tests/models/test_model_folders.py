@@ -19,6 +19,7 @@ def edit_manifest(folder, **changes):
 
 def test_shipped_models_are_small_and_have_cards():
     assert sum(path.stat().st_size for path in SHIPPED.rglob("*") if path.is_file()) < 25e6
+    assert all((model / CARD).stat().st_size > 500 for model in SHIPPED.iterdir())
     for kind in ("segment", "leaves"):
         card = (model_folder(kind) / CARD).read_text()
         assert all(f"## {heading}" in card for heading in ("Data", "Command", "Scores", "Known failures"))
