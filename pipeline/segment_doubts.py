@@ -36,6 +36,8 @@ def is_credible(rosette: Rosette, pitch_px: float) -> bool:
 def is_confirmed(image: Image, rosette: Rosette, seen: CloseUp, pitch_px: float) -> bool:
     """Whether the close-up bears the search out."""
     mask = seen.leaves > 0
+    if not mask.any():  # GrabCut may keep nothing.
+        return False
     belief = float(np.percentile(seen.belief[mask], 75)) / 255
     speck = is_speck(rosette, pitch_px)
     astray = rosette.off_centre - (0 if speck else ROSETTE_LEEWAY)

@@ -155,3 +155,9 @@ def test_the_outline_lies_within_half_a_pixel_outside_the_true_edge(segmenter, a
     plant = segmenter.pots(photo, CENTRES, PITCH)[0]
     extra = np.count_nonzero(plant.leaves) - np.count_nonzero(truth)
     assert -0.1 < extra / measure(photo, plant, None)[0]["perimeter_px"] < 0.5
+
+
+def test_a_pot_in_which_grabcut_keeps_nothing_is_empty(monkeypatch):
+    monkeypatch.setattr("chamberctl.pipeline.segment.grabcut", lambda image: np.zeros(image.shape[:2], bool))
+    photo, _ = tray((200, 200, 20, Line()))
+    assert Segmenter("grabcut").pots(photo, CENTRES, PITCH) == [None] * 3
