@@ -6,9 +6,10 @@ that a seedling and a full rosette reach it at much the same size.
 
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -136,39 +137,39 @@ class Segmenter:
         for (pot, _), seen in zip(found, settle([seen for _, seen in found]), strict=True):
             by_pot[pot].append(seen)
         return [
-            combine(
-                seen,
-                image.shape,
-                ["bolting"]
-                * any(each.stalk_share > BOLTING_SHARE and not is_speck(each, pitch_px) for each in group),
-            )
+            combine(seen, image.shape, ["bolting"] if _is_bolting(group, pitch_px) else [])
             for seen, group in zip(by_pot, groups, strict=True)
         ]
 
     def _look(self, image: Image, rosette: Rosette, views: int, alone: bool) -> CloseUp | None:
-        net, manifest = self._leaf_net, self._leaf_manifest
-        seen = close_up(
-            net, manifest, image, rosette.stem, rosette.box, side=0 if alone else SEEDLING_SIDE_PX
-        )
-        if not seen and alone:
-            # A seedling's box is a few cells of the search, and may be too tight to know it by.
-            roomy = rosette.box + 0.3 * rosette.size_px * np.array([[-1], [1]])
-            seen = close_up(net, manifest, image, rosette.stem, roomy)
-        if seen and alone and views > 1:
-            # With no pot to go by, the first box can miss a whole leaf on a long petiole.
-            for _ in range(MOST_WIDENINGS):
-                box, runs_off = _next_box(image, seen, 0)
-                if not runs_off or not (wider := close_up(net, manifest, image, rosette.stem, box)):
-                    break
-                seen = wider
-            seen = close_up(
-                net, manifest, image, rosette.stem, _next_box(image, seen, RUN_OFF_SHARE)[0], views
-            )
-        elif seen and alone:
-            box, runs_off = _next_box(image, seen, RUN_OFF_SHARE)
-            if runs_off or (box[1] - box[0]).max() < LOOSE_SHARE * len(seen.leaves):
-                seen = close_up(net, manifest, image, rosette.stem, box)
+        look = partial(close_up, self._leaf_net, self._leaf_manifest, image, rosette.stem)
+        seen = _framed(look, image, rosette, views) if alone else look(rosette.box, side=SEEDLING_SIDE_PX)
         return _outlined_by_grabcut(image, seen) if seen and self._method == "grabcut" else seen
+
+
+def _is_bolting(group: Sequence[Rosette], pitch_px: float) -> bool:
+    return any(each.stalk_share > BOLTING_SHARE and not is_speck(each, pitch_px) for each in group)
+
+
+def _framed(
+    look: Callable[..., CloseUp | None], image: Image, rosette: Rosette, views: int
+) -> CloseUp | None:
+    """Look at a pot's only plant, and again where the box turns out not to fit it."""
+    # A seedling's box is a few cells of the search, and may be too tight to know it by.
+    seen = look(rosette.box) or look(rosette.box + 0.3 * rosette.size_px * np.array([[-1], [1]]))
+    if seen is None:
+        return None
+    if views == 1:
+        box, runs_off = _next_box(image, seen, RUN_OFF_SHARE)
+        loose = (box[1] - box[0]).max() < LOOSE_SHARE * len(seen.leaves)
+        return look(box) if runs_off or loose else seen
+    # With no pot to go by, the first box can miss a whole leaf on a long petiole.
+    for _ in range(MOST_WIDENINGS):
+        box, runs_off = _next_box(image, seen, 0)
+        if not runs_off or not (wider := look(box)):
+            break
+        seen = wider
+    return look(_next_box(image, seen, RUN_OFF_SHARE)[0], views)
 
 
 def _next_box(image: Image, seen: CloseUp, share: float) -> tuple[Points, bool]:
