@@ -80,6 +80,17 @@ def test_the_written_out_lstm_step_is_torchs_lstm(tmp_path):
     assert torch.allclose(stepped, lstm.whole(features.view(4, 9, -1)).flatten(0, 1), atol=1e-6)
 
 
+def test_the_weights_kept_do_not_lean_to_the_last_batch(tmp_path):
+    """Each step jumps to its batch's target, which is 1 and -1 by turns."""
+    model, targets = torch.nn.Linear(1, 1, bias=False), iter([1, -1] * 4)
+    run = loop.Run(0, torch.device("cpu"), tmp_path)
+    optimiser = torch.optim.SGD(model.parameters(), lr=0.5)
+    run.fit(
+        "net", model, optimiser, lambda *_: (model.weight - next(targets)).square().sum(), 4 * loop.BATCH, 2
+    )
+    assert model.weight.item() == pytest.approx(0, abs=1e-6)
+
+
 def test_each_class_is_cut_into_five_ranges_of_area():
     series, _ = growing(4, 10)
     subclasses = area_subclasses(series, np.arange(40))

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.optim.swa_utils import AveragedModel
 
 from chamberctl.daemon.store.files import replacing
 from chamberctl.models.errors import ChamberError
@@ -48,7 +49,11 @@ class Run:
         examples: int,
         epochs: int,
     ) -> None:
-        """Minimise `loss` over shuffled batches of range(examples). A resumed run ends as an unbroken one."""
+        """Minimise `loss` over shuffled batches of range(examples). A resumed run ends as an unbroken one.
+
+        The weights kept are the mean over the last half epoch. At the paper's fixed rate, those of any one
+        step favour whichever class the last batches happened to hold.
+        """
         path = self.checkpoints / f"{name}.pt"
         mixed = self.device.type == "cuda"
         scaler = torch.amp.GradScaler(self.device.type, enabled=mixed)
@@ -58,12 +63,14 @@ class Run:
             done, states = torch.load(path, map_location=self.device, weights_only=True)
             for part, state in zip(parts, states, strict=True):
                 part.load_state_dict(state)
+        average = AveragedModel(model, use_buffers=True)
         model.train()
         for epoch in range(done, epochs):
             rng = np.random.default_rng([self.seed, epoch])
             torch.manual_seed(int(rng.integers(1 << 31)))
             losses = []
-            for batch in np.array_split(rng.permutation(examples), -(-examples // BATCH)):
+            batches = np.array_split(rng.permutation(examples), -(-examples // BATCH))
+            for batch in batches:
                 with torch.autocast(self.device.type, enabled=mixed):
                     value = loss(batch, rng)
                 optimiser.zero_grad()
@@ -71,6 +78,10 @@ class Run:
                 scaler.step(optimiser)
                 scaler.update()
                 losses.append(value.detach())
+                if epoch == epochs - 1 and len(losses) > len(batches) / 2:
+                    average.update_parameters(model)
+            if epoch == epochs - 1:
+                model.load_state_dict(average.module.state_dict())
             if not (mean := torch.stack(losses).mean()).isfinite():
                 raise ChamberError(f"The {name} diverged. Try another --seed or --backbone.")
             _save((epoch + 1, [part.state_dict() for part in parts]), path)
