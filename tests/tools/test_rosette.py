@@ -29,6 +29,24 @@ def test_a_seed_shows_nothing_and_a_seedling_two_cotyledons():
     assert render(PLANT, 1, 10).leaf_count == 2
 
 
+def test_only_the_cotyledons_of_a_frail_plant_shrivel_and_not_at_first():
+    frail = Rosette(Line(frailty=1), PLANT.seed)
+    assert frail.leaves(5) == [replace(leaf, colour=pytest.approx(leaf.colour)) for leaf in PLANT.leaves(5)]
+    assert frail.leaves(15)[2:] == PLANT.leaves(15)[2:]
+    for shrivelled, whole in zip(frail.leaves(15)[:2], PLANT.leaves(15), strict=False):
+        assert shrivelled.blade_mm * shrivelled.width_mm < whole.blade_mm * whole.width_mm
+
+
+def test_lobes_begin_with_the_adult_leaves():
+    def change(age_days):
+        plain, lobed = (Rosette(Line(lobing=lobing, smooth_until=0.6), 3) for lobing in (0, 0.5))
+        return np.abs(render(plain, age_days, 4).alpha - render(lobed, age_days, 4).alpha).sum()
+
+    assert 0.3 < PLANT.leaves(12)[-1].adult < 0.6
+    assert change(12) == 0
+    assert change(25) > 50
+
+
 def test_area_in_millimetres_does_not_depend_on_scale_or_turn():
     coarse, fine = render(PLANT, 20, 3), render(PLANT, 20, 8, rotation_deg=33)
     assert coarse.area_px / 3**2 == pytest.approx(fine.area_px / 8**2, rel=0.02)

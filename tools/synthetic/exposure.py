@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 from chamberctl.tools.synthetic.texture import Field, log_uniform, noise
 
 
-def _colour_matrix(rng: np.random.Generator) -> NDArray[np.float64]:
+def _colour_matrix(rng: np.random.Generator, well_lit: bool) -> NDArray[np.float64]:
     """White light, magenta LEDs, or an over-saturated correction of them."""
-    kind = rng.random()
+    kind = 1.0 if well_lit else rng.random()
     saturation, gains = rng.uniform(0.8, 1.25), np.exp(rng.normal(0, 0.055, 3))
     if kind < 0.22:
         saturation = rng.uniform(0.6, 1.05)
@@ -23,17 +23,20 @@ def _colour_matrix(rng: np.random.Generator) -> NDArray[np.float64]:
     return matrix
 
 
-def photograph(rng: np.random.Generator, scene: Field, coarseness: float = 1.0) -> NDArray[np.uint8]:
+def photograph(
+    rng: np.random.Generator, scene: Field, coarseness: float = 1.0, well_lit: bool = False
+) -> NDArray[np.uint8]:
     """A photo of the scene, at its size, from a sensor whose pixels are `coarseness` times as wide."""
     height, width = scene.shape[:2]
     light = np.exp(rng.uniform(0, 0.12) * noise(rng, scene.shape, 0.7 * width)) / 255
-    lit = cv2.max(cv2.transform(scene, _colour_matrix(rng)), (0, 0, 0, 0)) * cv2.merge([light] * 3)
+    lit = cv2.max(cv2.transform(scene, _colour_matrix(rng, well_lit)), (0, 0, 0, 0)) * cv2.merge([light] * 3)
     # Optics blur light, not pixel values, so bright leaves bloom a little over dark soil.
     linear = cv2.resize(
         lit * lit, (round(width / coarseness), round(height / coarseness)), interpolation=cv2.INTER_AREA
     )
-    image = cv2.sqrt(cv2.GaussianBlur(linear, (0, 0), log_uniform(rng, 0.3, 1.2)))
-    exposure = log_uniform(rng, 0.3, 0.8) if rng.random() < 0.25 else rng.uniform(0.8, 1.35)
+    image = cv2.sqrt(cv2.GaussianBlur(linear, (0, 0), log_uniform(rng, 0.3, 1.3)))
+    dim = rng.random() < 0.25 and not well_lit
+    exposure = log_uniform(rng, 0.3, 0.8) if dim else rng.uniform(0.8, 1.35)
     image = cv2.pow(2 * image, rng.uniform(0.8, 1.35)) * (127 * exposure) + rng.uniform(-8, 14) * exposure
     grain = log_uniform(rng, 0.6, 5) * exposure**0.5
     size = rng.uniform(0.7, 2)

@@ -58,25 +58,20 @@ def _half_widths(leaf: Leaf, line: Line, along: Field, px_per_mm: float, rng: np
     teeth = (inside * (2.7 + 3.5 * dice[0]) + dice[1] + 0.25 * np.sin(9 * inside + 6.3 * dice[2])) % 1
     teeth = np.abs(np.sin(np.pi * teeth ** rng.uniform(0.7, 1.6))) ** rng.uniform(1, 2) - 0.55
     waves = np.sin(inside * (4 + 5 * dice[2]) + 6.3 * dice[3]) + 0.6 * np.sin(inside * 15 + 6.3 * dice[4])
-    ragged = 1 + line.serration * (0.12 + leaf.adult**0.5) * teeth * (1.2 - 0.8 * inside)
+    toothed = max(leaf.adult - line.smooth_until, 0) / (1 - line.smooth_until)
+    ragged = 1 + line.serration * (0.12 + toothed**0.5) * teeth * (1.2 - 0.8 * inside)
     ragged += (
-        (0.02 + (0.04 + 0.09 * line.curl) * (0.2 + leaf.adult**0.5) + 0.15 * leaf.senescence)
-        * waves
-        * dice[5]
+        (0.02 + (0.04 + 0.09 * line.curl) * (0.2 + toothed**0.5) + 0.15 * leaf.senescence) * waves * dice[5]
     )
     # Leaves past the juvenile phase are often sinuate: a few broad, rounded lobes, deepest when half grown.
     lobes = np.abs(
         np.sin(np.pi * (inside * (2.2 + 1.8 * dice[0, 0] + 0.5 * dice[3]) + 0.5 * dice[4] + dice[1, 0]))
     )
     ragged += (
-        line.lobing
-        * min(2.5 * leaf.adult, 1)
-        * (1.3 - 0.7 * leaf.grown)
-        * rng.uniform(0.3, 1)
-        * (lobes - 0.64)
+        line.lobing * min(2.5 * toothed, 1) * (1.3 - 0.7 * leaf.grown) * rng.uniform(0.3, 1) * (lobes - 0.64)
     )
     # Where a margin curls under, the outline is pinched, and one leaf can look like two.
-    for _ in range(rng.poisson((0.6 + 6 * line.serration + line.curl) * (0.12 + leaf.adult**0.5))):
+    for _ in range(rng.poisson((0.6 + 6 * line.serration + line.curl) * (0.12 + toothed**0.5))):
         sides = rng.uniform(0, 0.3, (2, 1)) * (rng.random((2, 1)) < 0.7)
         places = rng.uniform(0.15, 0.85) + rng.normal(0, 0.05, (2, 1))
         ragged = (
@@ -162,6 +157,8 @@ def paint_leaf(leaf: Leaf, line: Line, look: Look, px_per_mm: float, heading_deg
     white += rng.uniform(0, 0.08) * (1 - leaf.adult) ** 2 * leaf.grown**4
     shade -= rng.uniform(0, 0.14) * (1 - leaf.adult) ** 2 * leaf.grown**4
 
+    tinted = line.petiole_tint * (-4 * along).clip(0, 1) * (1 - 0.6 * u / max(petiole, 1)).clip(0, 1)
+
     colour = np.array(vary(rng, leaf.colour, look.variety, 0.3 * look.variety))
     palette = np.array(
         [
@@ -170,10 +167,11 @@ def paint_leaf(leaf: Leaf, line: Line, look: Look, px_per_mm: float, heading_deg
             [*(colour * (1.5, 1, -0.3)), 0],
             [*(225 - colour), 0],
             [*(np.array(vary(rng, STRAW, 0.25, 0.1)) - colour), 0],
+            [*(np.array(line.petiole_colour) - colour), 0],
             [0, 0, 0, 1],
         ],
         np.float32,
     )
-    layers = np.stack([shade.clip(0.3), veins, rim, white, dead, np.ones_like(alpha)], dtype=np.float32)
+    layers = np.array(np.broadcast_arrays(shade.clip(0.3), veins, rim, white, dead, tinted, 1), np.float32)
     layers *= alpha
     return (layers.reshape(len(palette), -1).T @ palette).reshape(*alpha.shape, 4)

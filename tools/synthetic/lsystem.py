@@ -23,6 +23,8 @@ FIRST_LEAVES_DAY = 3.5
 PURPLE: Colour = (80, 60, 68)
 BRONZE: Colour = (135, 92, 72)
 YELLOW: Colour = (185, 170, 60)
+PALE: Colour = (165, 170, 115)
+BLEACHED: Colour = (150, 145, 120)
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,9 @@ class Line:
     """Final length of an adult leaf, petiole included."""
     juvenile_share: float = 0.45
     """Final length of the first leaves against an adult one."""
+    cotyledon_scale: float = 1.0
+    frailty: float = 0.0
+    """The chance that a cotyledon shrivels and bleaches in its second week."""
     petiole_share: float = 0.45
     petiole_width_mm: float = 1.0
     blade_aspect: float = 0.58
@@ -45,6 +50,8 @@ class Line:
     """Depth of the teeth against the blade's half width."""
     lobing: float = 0.0
     """Depth of broad lobes against the blade's half width."""
+    smooth_until: float = 0.0
+    """Teeth and lobes begin with the leaves that are more adult than this."""
     curl: float = 0.3
     """0 to 1: how much leaves bend, roll and buckle."""
     sprawl: float = 0.1
@@ -63,6 +70,9 @@ class Line:
     purple: float = 0.0
     """0 to 1: anthocyanin, strongest in old leaves."""
     anthocyanin: Colour = PURPLE
+    petiole_colour: Colour = PALE
+    petiole_tint: float = 0.0
+    """0 to 1: how far a petiole takes that colour where it leaves the stem."""
     veins: float = 0.3
     hairs: float = 0.2
     bolting_day: float = math.inf
@@ -86,20 +96,20 @@ class Leaf:
     senescence: float
 
 
-def random_line(rng: np.random.Generator) -> Line:
+def random_line(rng: np.random.Generator, dense_share: float = 0.3) -> Line:
     """Any accession or mutant, from long-stalked and open to dense and spatulate."""
-    dense = rng.random() < 0.3
+    dense = rng.random() < dense_share
     length = rng.uniform(20, 45)
     green = mix((124, 170, 30), (70, 138, 72), rng.random() ** 1.4)
     return Line(
         leaf_length_mm=length,
         juvenile_share=rng.uniform(0.3, 0.7) if dense else rng.uniform(0.36, 0.8),
         petiole_share=rng.uniform(0.12, 0.4) if dense else rng.triangular(0.37, 0.47, 0.64),
-        petiole_width_mm=length * (rng.uniform(0.035, 0.07) if dense else rng.uniform(0.022, 0.05)),
+        petiole_width_mm=length * (rng.uniform(0.035, 0.07) if dense else log_uniform(rng, 0.018, 0.05)),
         blade_aspect=rng.uniform(0.32, 0.58) if dense else rng.uniform(0.46, 0.7),
         widest_at=rng.uniform(0.5, 0.7) if dense else rng.uniform(0.43, 0.6),
         pointedness=0.42 + 0.45 * rng.random() ** 2.5,
-        serration=rng.uniform(0, 0.16 if dense else 0.3),
+        serration=(0.16 if dense else 0.3) * rng.random() ** 1.3,
         curl=rng.random() ** 1.5,
         sprawl=rng.random() ** 2.5 * (0.4 if dense else 1.15),
         inclination_deg=rng.uniform(5, 30),
@@ -114,6 +124,11 @@ def random_line(rng: np.random.Generator) -> Line:
         lobing=max(rng.uniform(-0.15, 0.2 if dense else 0.5), 0),
         anthocyanin=vary(rng, mix(PURPLE, BRONZE, rng.random() ** 2), 0.15, 0.03),
         bushy=dense and rng.random() < 0.25,
+        smooth_until=rng.triangular(0, 0.45, 0.65),
+        cotyledon_scale=rng.triangular(0.55, 1, 1.2),
+        frailty=0.0 if rng.random() < 0.7 else 0.4,
+        petiole_colour=vary(rng, mix(PALE, BRONZE, rng.random() ** 2), 0.12, 0.03),
+        petiole_tint=rng.random() ** 1.5,
     )
 
 
@@ -134,10 +149,26 @@ def develop(line: Line, seed: int, age_days: float) -> Iterator[Leaf]:
     handedness, disorder = rng.choice((-1, 1)), rng.uniform(2, 7) + 7 * line.curl**2
     lean = 0.55 * line.sprawl * cmath.exp(1j * rng.uniform(0, math.tau))
     while (born := emergence_day(line, node)) <= min(age_days, line.bolting_day):
-        yield _leaning(_leaf(line, node, age_days - born, azimuth + rng.normal(0, disorder), rng), lean)
+        leaf = _leaf(line, node, age_days - born, azimuth + rng.normal(0, disorder), rng)
+        yield _leaning(_shrivelled(leaf, line.frailty, age_days) if node < 2 else leaf, lean)
         azimuth += handedness * (FIRST_TURNS[node] if node < len(FIRST_TURNS) else GOLDEN_ANGLE)
         azimuth += rng.normal(0, 2)
         node += 1
+
+
+def _shrivelled(leaf: Leaf, frailty: float, age_days: float) -> Leaf:
+    rng = np.random.default_rng([leaf.seed, 1])
+    if rng.random() >= frailty:
+        return leaf
+    progress = float(np.interp(age_days, (7, 11), (0, 1)))
+    petiole, blade, width, green = 1 - progress * rng.uniform(0, (0.5, 0.7, 0.7, 1))
+    return replace(
+        leaf,
+        petiole_mm=leaf.petiole_mm * petiole,
+        blade_mm=leaf.blade_mm * blade,
+        width_mm=leaf.width_mm * width,
+        colour=mix(vary(rng, BLEACHED, 0.2, 0.04), leaf.colour, green),
+    )
 
 
 def _leaning(leaf: Leaf, lean: complex) -> Leaf:
@@ -155,7 +186,7 @@ def _leaf(line: Line, node: int, age_days: float, azimuth: float, rng: np.random
     cotyledon = node < 2
     adult = min(max(node - 3, 0) / 7, 1.0) ** 0.8
     final = (
-        rng.uniform(0.42, 0.66) * line.juvenile_share
+        rng.uniform(0.42, 0.66) * line.juvenile_share * line.cotyledon_scale
         if cotyledon
         else 1 - (1 - line.juvenile_share) * (1 - adult) ** 1.3
     )

@@ -21,6 +21,9 @@ MOSS_DAY = 6
 """Fresh soil has no moss, and a seedling drawn on it could not be seen."""
 DENSE_PETIOLE = 0.38
 """Lines with shorter petioles than this are grown on to 40 leaves, as in short days."""
+PLAIN_SHARE = 0.45
+"""The close-ups that show an open rosette in white light. Only in such a picture can a leaf that is nearly
+hidden be made out, so they teach the most about counting."""
 
 
 @dataclass(frozen=True)
@@ -45,11 +48,12 @@ class _Placed:
 
 
 def close_up(rng: np.random.Generator) -> Scene:
-    """One plant filling the picture, with whatever reaches in. One in 12 shows no plant."""
-    line, age = _line_and_age(rng)
-    if spent := rng.random() < 0.04:
+    """One plant filling the picture, with whatever reaches in. One in 15 shows no plant."""
+    plain = rng.random() < PLAIN_SHARE
+    line, age = _line_and_age(rng, plain)
+    if spent := not plain and rng.random() < 0.05:
         line, age = _spent(rng)
-    if bare := rng.random() < 1 / 12:
+    if bare := not plain and rng.random() < 0.12:
         age = rng.uniform(0, 12)
     radius = rng.uniform(58, 72) + 1.5 * min(age, 22)
     size = round(2.2 * radius)
@@ -57,10 +61,10 @@ def close_up(rng: np.random.Generator) -> Scene:
     pitch = 2 * radius / (rng.uniform(0.4, 1.3) if hollow else _filling(rng, age))
     subject = _Placed(Rosette(line, _seed(rng)), age, (size // 2, size // 2), radius)
     plants = [] if bare else [subject]
-    crowded = rng.random() < (0.6 if line.petiole_share < DENSE_PETIOLE else 0.12)
+    crowded = rng.random() < (0.6 if line.petiole_share < DENSE_PETIOLE else 0.2)
     for turn in rng.permutation(4)[: rng.integers(1, 4) * crowded * len(plants)]:
         heading, other = turn * math.pi / 2 + rng.normal(0, 0.2), radius * rng.uniform(0.7, 1.2)
-        distance = (radius + other) * rng.uniform(0.62, 1.0)
+        distance = (radius + other) * rng.uniform(0.55, 1.0)
         at = (size / 2 + distance * math.cos(heading), size / 2 + distance * math.sin(heading))
         plants.append(_Placed(Rosette(_relative(rng, line), _seed(rng)), age, at, other))
     canvas, _ = draw_bench(
@@ -74,9 +78,8 @@ def close_up(rng: np.random.Generator) -> Scene:
     if bare and not hollow and rng.random() < 0.7:
         draw_debris(canvas, rng, np.full(2, size / 2), radius * rng.uniform(0.6, 1.5))
     sensor_px = max(2 * radius / log_uniform(rng, 7 + 2.3 * age, 70 if bare or age < 6 else 1000), 1.0)
-    return _finish(
-        rng, canvas, plants, sensor_px, bolting=spent or (age > 20 and rng.random() < 0.15), for_finder=False
-    )
+    bolting = spent or (age > 20 and not plain and rng.random() < 0.2)
+    return _finish(rng, canvas, plants, sensor_px, bolting, for_finder=False, well_lit=plain)
 
 
 def tray_view(rng: np.random.Generator) -> Scene:
@@ -118,10 +121,10 @@ def _seed(rng: np.random.Generator) -> int:
     return int(rng.integers(1 << 31))
 
 
-def _line_and_age(rng: np.random.Generator) -> tuple[Line, float]:
-    line = random_line(rng)
+def _line_and_age(rng: np.random.Generator, plain: bool = False) -> tuple[Line, float]:
+    line = random_line(rng, 0.0 if plain else 0.4)
     most = 42 if line.petiole_share < DENSE_PETIOLE else 23
-    node = int(rng.integers(3, most)) if rng.random() < 0.75 else int(rng.integers(1, 13))
+    node = int(rng.integers(3, most)) if rng.random() < 0.75 else int(rng.integers(4 if plain else 1, 13))
     age = rng.uniform(max(emergence_day(line, node), 0), emergence_day(line, node + 1))
     return _at_age(line, age), age
 
@@ -170,6 +173,7 @@ def _finish(
     sensor_px: float,
     bolting: bool,
     for_finder: bool,
+    well_lit: bool = False,
 ) -> Scene:
     look: Look = random_look(rng, crowded=any(len(p.plant.leaves(p.age_days)) > 22 for p in plants[:1]))
     leaves, owners = np.zeros((2, *canvas.shape[:2]), np.uint8)
@@ -197,7 +201,7 @@ def _finish(
     if bolting and rng.random() < 0.3:
         draw_tag(canvas, rng, plants[0].radius_px if plants else 50)
     return Scene(
-        image=photograph(rng, canvas, sensor_px),
+        image=photograph(rng, canvas, sensor_px, well_lit),
         leaves=number_visible(leaves),
         cover=np.rint(255 * cover).astype(np.uint8),
         owners=owners,
