@@ -19,7 +19,7 @@ import numpy as np
 from chamberctl.calibration.arrays import Image, Points
 from chamberctl.models.plant_nets import FINDER_PITCH_PX, exposure_level, load, model_folder
 from chamberctl.pipeline.plant import Plant
-from chamberctl.pipeline.segment_doubts import is_confirmed, is_credible, is_speck, without_weeds
+from chamberctl.pipeline.segment_doubts import is_blur, is_confirmed, is_credible, is_speck, without_weeds
 from chamberctl.pipeline.segment_find import Rosette, find_rosettes
 from chamberctl.pipeline.segment_grabcut import grabcut
 from chamberctl.pipeline.segment_leaves import CloseUp, close_up
@@ -127,7 +127,9 @@ class Segmenter:
     ) -> list[Plant | None]:
         jobs = [(pot, rosette) for pot, group in enumerate(groups) for rosette in group]
         with ThreadPoolExecutor(self._workers) as pool:
-            looks = pool.map(lambda job: self._look(image, job[1], views, len(groups[job[0]]) == 1), jobs)
+            looks = pool.map(
+                lambda job: self._look(image, job[1], views, len(groups[job[0]]) == 1, pitch_px), jobs
+            )
             found = [
                 (pot, seen)
                 for (pot, rosette), seen in zip(jobs, looks, strict=True)
@@ -141,8 +143,11 @@ class Segmenter:
             for seen, group in zip(by_pot, groups, strict=True)
         ]
 
-    def _look(self, image: Image, rosette: Rosette, views: int, alone: bool) -> CloseUp | None:
-        look = partial(close_up, self._leaf_net, self._leaf_manifest, image, rosette.stem)
+    def _look(
+        self, image: Image, rosette: Rosette, views: int, alone: bool, pitch_px: float
+    ) -> CloseUp | None:
+        trusted = is_blur(rosette, pitch_px)
+        look = partial(close_up, self._leaf_net, self._leaf_manifest, image, rosette.stem, trusted=trusted)
         seen = _framed(look, image, rosette, views) if alone else look(rosette.box, side=SEEDLING_SIDE_PX)
         return _outlined_by_grabcut(image, seen) if seen and self._method == "grabcut" else seen
 

@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from chamberctl.calibration.arrays import Image
+from chamberctl.models.plant_nets import FINDER_PITCH_PX
 from chamberctl.pipeline.segment_find import Rosette
 from chamberctl.pipeline.segment_leaves import CloseUp
 from chamberctl.pipeline.segment_maps import cut
@@ -18,6 +19,7 @@ ROSETTE_LEEWAY = 0.25
 SPECK_GREENER = 0.05
 """In log(green / red). Real seedlings under magenta light show 0.08 or more."""
 LEAST_BELIEF = 0.6
+BLUR_PX = 12
 COMPANION_SHARE = 0.15
 COMPANION_CONFIDENCE = 0.35
 """A second plant in a pot is smaller or fainter than this only if it is a weed or a scrap of moss."""
@@ -25,6 +27,11 @@ COMPANION_CONFIDENCE = 0.35
 
 def is_speck(rosette: Rosette, pitch_px: float) -> bool:
     return rosette.size_px < SPECK_PITCHES * pitch_px
+
+
+def is_blur(rosette: Rosette, pitch_px: float) -> bool:
+    """A few pixels of a coarse photo. Close up it could as well be moss; the search saw its pot too."""
+    return pitch_px < FINDER_PITCH_PX and rosette.size_px < BLUR_PX
 
 
 def is_credible(rosette: Rosette, pitch_px: float) -> bool:
@@ -43,7 +50,7 @@ def is_confirmed(image: Image, rosette: Rosette, seen: CloseUp, pitch_px: float)
     astray = rosette.off_centre - (0 if speck else ROSETTE_LEEWAY)
     if belief * rosette.confidence <= AGREEMENT[0] + AGREEMENT[1] * astray:
         return False
-    if not speck:
+    if not speck and not is_blur(rosette, pitch_px):
         return belief > LEAST_BELIEF
     # Grit and glints have a seedling's size and shape, but are no greener than what surrounds them.
     pixels = cut(image, *seen.origin, *mask.shape)

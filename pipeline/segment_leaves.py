@@ -17,7 +17,7 @@ MARGIN = 1.12
 SIDES = ((40, 80, 96), (70, 96, 112), (230, 128, 160), (math.inf, 160, 192))
 """For a close-up of up to so many photo pixels, the side at which the network sees it: in one view, and in
 several, where there is time to look for the youngest leaves."""
-EDGE_LEVELS = ((0.7, 2.2), (0.22, 0.5))
+EDGE_LEVELS = ((0.7, 2.2), (0.17, 0.5))
 """Photo pixels per network pixel, and the share of a pixel that must be leaf. In an enlarged close-up the
 edge is a blur, and those who labelled the public rosettes drew round the outside of it."""
 FAINTEST_EDGE = 0.2
@@ -109,13 +109,19 @@ def close_up(
     box: Points,
     views: int = 1,
     side: int = 0,
+    trusted: bool = False,
 ) -> CloseUp | None:
-    """The rosette whose stem and rough box are given, or None if there is none after all."""
+    """The rosette whose stem and rough box are given, or None if there is none after all.
+
+    Where it is `trusted` to be a plant, the network only outlines it.
+    """
     span = math.ceil(MARGIN * float((box[1] - box[0]).max())) + 2
     left, top = (round(middle - span / 2) for middle in box.mean(axis=0))
     side = side or next(sides[views > 1] for most, *sides in SIDES if span <= most)
     view = resize(cut(image, left, top, span, span), side, side)
     (mask, heights), coarse = _outputs(network, view, (stem - (left, top) + 0.5) * side / span - 0.5, views)
+    if trusted:
+        mask /= max(float(mask.max()), FAINTEST_PEAK)
     steps = cv2.resize(cv2.merge(coarse[:2]), (side, side)) * STEP_PX
     centres, tops = _centres(heights, mask, steps)
     if not len(tops):

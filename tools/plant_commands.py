@@ -24,7 +24,7 @@ SCRATCH_RATE = 0.02
 
 Folder = Annotated[Path, typer.Argument(exists=True, file_okay=False, help="Labelled pictures.")]
 Seed = Annotated[int, typer.Option(min=0)]
-Steps = Annotated[int, typer.Option(min=1, help="Batches of 16 pictures.")]
+Steps = Annotated[int, typer.Option(min=1, help="Batches of about 16 pictures.")]
 Split = Annotated[Path | None, typer.Option(exists=True, dir_okay=False, help="CSV of image, plant, half.")]
 
 

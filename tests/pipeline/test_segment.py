@@ -1,5 +1,7 @@
 """Segmentation of simulated pots, whose true masks are known."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
@@ -8,7 +10,7 @@ from chamberctl.pipeline.segment import Segmenter
 from chamberctl.pipeline.traits import measure
 from chamberctl.tools.evaluate.metrics import dice
 from chamberctl.tools.synthetic.lsystem import PURPLE, Line
-from chamberctl.tools.synthetic.pot import Pot, Soil, draw_pot
+from chamberctl.tools.synthetic.pot import Pot, Soil, draw_pot, random_soil
 from chamberctl.tools.synthetic.rosette import Rosette, overlap, paste, render
 from chamberctl.tools.synthetic.stalk import draw_stalk
 
@@ -22,14 +24,14 @@ def segmenter():
     return Segmenter(threads=1)
 
 
-def tray(*plants, soil=None, stalks=0):
+def tray(*plants, soil=None, stalks=0, seed=0):
     """Three pots. Each plant is (x, y, age, line); gives the photo and each plant's true leaves."""
-    rng, canvas = np.random.default_rng(0), np.full((*SHAPE, 3), 30, np.float32)
+    rng, canvas = np.random.default_rng(seed), np.full((*SHAPE, 3), 30, np.float32)
     for centre in CENTRES:
         draw_pot(canvas, rng, centre, 0.95 * PITCH, Pot(), soil or Soil())
     truths = []
-    for seed, (x, y, age, line) in enumerate(plants):
-        sprite = render(Rosette(line, seed), age, px_per_mm=4)
+    for number, (x, y, age, line) in enumerate(plants):
+        sprite = render(Rosette(line, number), age, px_per_mm=4)
         paste(canvas, sprite, (x, y))
         there, here = overlap(SHAPE, sprite, (x, y))
         truths.append(np.zeros(SHAPE, np.uint8))
@@ -61,6 +63,20 @@ def test_plants_are_outlined_and_counted_under_any_light(segmenter, light):
         assert abs(plant.leaf_count - int(truth.max())) <= 3 * plant.leaf_count_sd
         assert np.array_equal(np.unique(plant.leaves), np.arange(plant.leaf_count + 1))
         assert "touching" not in plant.flags
+
+
+def test_seedlings_of_a_few_pixels_are_found_in_a_coarse_photo(segmenter):
+    photo, _ = tray(*((x + dx, y + dy, 8, Line()) for x, y in CENTRES for dx, dy in ((-40, -40), (40, 30))))
+    coarse = cv2.resize(photo, None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA)
+    assert [plant.plant_count for plant in segmenter.pots(coarse, CENTRES / 4, PITCH / 4)] == [2, 2, 2]
+
+
+def test_tufts_of_moss_are_seldom_taken_for_plants(segmenter):
+    rng, found = np.random.default_rng(0), []
+    for _ in range(60):
+        photo, _ = tray(soil=replace(random_soil(rng), moss=rng.uniform(0.2, 0.9)), seed=rng)
+        found += [plant is not None for plant in segmenter.pots(photo, CENTRES, PITCH)]
+    assert np.mean(found) < 0.06
 
 
 @pytest.mark.parametrize("soil", [Soil(), Soil(moss=0.5), Soil(moss=1), Soil(perlite=1)])

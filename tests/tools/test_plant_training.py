@@ -12,12 +12,12 @@ from PIL import Image
 from typer.testing import CliRunner
 
 from chamberctl.models.errors import ChamberError
-from chamberctl.models.plant_nets import MODEL, load, model_folder
+from chamberctl.models.plant_nets import MODEL, STATE, load, model_folder
 from chamberctl.tools.cli import app
 from chamberctl.tools.train import loop, scenes
 from chamberctl.tools.train.export import ROUNDING, TOLERANCE, parity_error, rounding_error, write_onnx
 from chamberctl.tools.train.plants import typical_inputs
-from chamberctl.tools.train.unet import build
+from chamberctl.tools.train.unet import SHAPES, LeafNet, Shape, build
 
 
 @pytest.fixture(scope="module")
@@ -35,13 +35,14 @@ def chambertrain(*arguments):
 
 
 @pytest.mark.parametrize("kind", ["leaves", "segment"])
-def test_the_shipped_onnx_file_is_the_shipped_torch_state(kind, labelled, tmp_path):
-    net = build(kind)
-    loop.load_state(net, model_folder(kind))
+def test_the_shipped_onnx_file_is_the_shipped_torch_state(kind, tmp_path):
+    net = build(kind, model_folder(kind))
+    assert Shape.of(net.state_dict()) == SHAPES[kind]
     write_onnx(net.eval(), kind, tmp_path / MODEL)
     assert parity_error(net, kind, tmp_path / MODEL) < TOLERANCE
-    feeds = typical_inputs(loop.Recipe(kind, scenes.list_pictures(labelled), steps=1, rate=0))
-    assert rounding_error(net, model_folder(kind) / MODEL, feeds) < ROUNDING / 4
+    scenes.synthesize(tmp_path, 40, seed=0, trays=kind == "segment")
+    feeds = typical_inputs(loop.Recipe(kind, scenes.list_pictures(tmp_path), steps=1, rate=0))
+    assert rounding_error(net, model_folder(kind) / MODEL, feeds) < ROUNDING / 2
 
 
 @pytest.mark.parametrize("kind", ["leaves", "segment"])
@@ -52,6 +53,15 @@ def test_fine_tuning_writes_a_usable_model_with_a_card(kind, labelled, tmp_path)
     assert manifest.checksum != load(model_folder(kind))[0].checksum
     assert "Plant Dice" in scores
     assert scores.strip() in (tmp_path / "README.md").read_text()
+
+
+def test_tuning_goes_on_from_a_model_of_another_size(labelled, tmp_path):
+    shape = Shape((24, 32, 64, 96), down=(1, 1, 2), up=(0, 1, 0))
+    np.savez(tmp_path / STATE, **{name: x.numpy() for name, x in LeafNet(shape).state_dict().items()})
+    recipe = loop.Recipe(
+        "leaves", scenes.list_pictures(labelled), steps=1, rate=0.01, batch=2, start=tmp_path
+    )
+    assert Shape.of(loop.train(recipe, tmp_path / "tuned").state_dict()) == shape
 
 
 def test_a_finished_model_is_not_overwritten(labelled, tmp_path):

@@ -5,7 +5,7 @@ import pytest
 
 from chamberctl.tools.synthetic.lsystem import GOLDEN_ANGLE, Line
 from chamberctl.tools.synthetic.rosette import Rosette, paste, render
-from chamberctl.tools.synthetic.scene import close_up, tray_view
+from chamberctl.tools.synthetic.scene import close_up, moss_tuft, tray_view
 
 PLANT = Rosette(Line(), seed=3)
 
@@ -64,6 +64,12 @@ def test_a_plant_can_be_pasted_over_or_beyond_the_edge(centre, drawn):
     canvas = np.zeros((40, 60, 3), np.float32)
     paste(canvas, render(PLANT, 15, 3), centre)
     assert canvas.any() == drawn
+
+
+def test_a_tuft_of_moss_is_labelled_as_no_plant():
+    scene = moss_tuft(np.random.default_rng(0))
+    assert scene.image.std() > 1
+    assert scene.leaves.max() == scene.cover.max() == len(scene.stems) == 0
 
 
 @pytest.mark.parametrize("make", [close_up, tray_view])

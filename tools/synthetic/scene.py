@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -10,6 +11,7 @@ from chamberctl.tools.synthetic.bench import draw_bench, draw_debris, draw_tag
 from chamberctl.tools.synthetic.exposure import photograph
 from chamberctl.tools.synthetic.leaf import Look, random_look
 from chamberctl.tools.synthetic.lsystem import Line, emergence_day, random_line
+from chamberctl.tools.synthetic.pot import Pot, draw_pot, random_soil
 from chamberctl.tools.synthetic.rosette import Rosette, number_visible, overlap, paste, render
 from chamberctl.tools.synthetic.stalk import draw_stalk
 from chamberctl.tools.synthetic.texture import Field, log_uniform, mix, vary
@@ -24,6 +26,10 @@ DENSE_PETIOLE = 0.38
 PLAIN_SHARE = 0.45
 """The close-ups that show an open rosette in white light. Only in such a picture can a leaf that is nearly
 hidden be made out, so they teach the most about counting."""
+TUFT_SHARE = 0.1
+TUFT_VIEW_PX = 128
+SEEDLING_SHARE = 0.12
+"""A seedling of a few pixels is much like a tuft of moss, so it must be the commoner of the two."""
 
 
 @dataclass(frozen=True)
@@ -48,9 +54,14 @@ class _Placed:
 
 
 def close_up(rng: np.random.Generator) -> Scene:
-    """One plant filling the picture, with whatever reaches in. One in 15 shows no plant."""
+    """One plant filling the picture, with whatever reaches in. One in six shows no plant."""
+    if rng.random() < TUFT_SHARE:
+        return moss_tuft(rng)
     plain = rng.random() < PLAIN_SHARE
     line, age = _line_and_age(rng, plain)
+    if seedling := rng.random() < SEEDLING_SHARE:
+        age = rng.uniform(0, 10)
+        line = _at_age(line, age)
     if spent := not plain and rng.random() < 0.05:
         line, age = _spent(rng)
     if bare := not plain and rng.random() < 0.12:
@@ -77,9 +88,29 @@ def close_up(rng: np.random.Generator) -> Scene:
     )
     if bare and not hollow and rng.random() < 0.7:
         draw_debris(canvas, rng, np.full(2, size / 2), radius * rng.uniform(0.6, 1.5))
-    sensor_px = max(2 * radius / log_uniform(rng, 7 + 2.3 * age, 70 if bare or age < 6 else 1000), 1.0)
+    sensor_px = max(
+        2 * radius / log_uniform(rng, 7 + 2.3 * age, 70 if bare or seedling or age < 6 else 1000), 1.0
+    )
     bolting = spent or (age > 20 and not plain and rng.random() < 0.2)
     return _finish(rng, canvas, plants, sensor_px, bolting, for_finder=False, well_lit=plain)
+
+
+def moss_tuft(rng: np.random.Generator) -> Scene:
+    """The most plant-like patch of a mossy pot, framed as a plant would be. The search points at these."""
+    pitch = round(log_uniform(rng, 90, 320))
+    canvas = np.full((pitch, pitch, 3), 40, np.float32)
+    soil = replace(random_soil(rng), moss=rng.uniform(0.2, 0.85))
+    draw_pot(canvas, rng, (pitch / 2, pitch / 2), 0.95 * pitch, Pot(), soil)
+    radius = log_uniform(rng, 6, 0.3 * pitch)
+    green = canvas[..., 1] - canvas[..., 2] - 0.5 * (canvas[..., 0] - canvas[..., 1])
+    near, wide = (cv2.blur(green, (round(side * radius),) * 2) for side in (1.2, 3))
+    margin = round(0.12 * pitch)
+    *_, (x, y) = cv2.minMaxLoc((near - wide)[margin:-margin, margin:-margin])
+    photo = photograph(rng, canvas, well_lit=rng.random() < PLAIN_SHARE)
+    patch = cv2.getRectSubPix(photo, (round(2.6 * radius),) * 2, (x + margin, y + margin))
+    image = cv2.resize(patch, (TUFT_VIEW_PX,) * 2, interpolation=cv2.INTER_CUBIC)
+    leaves, cover, owners = np.zeros((3, *image.shape[:2]), np.uint8)
+    return Scene(image, leaves, cover, owners, np.zeros((0, 3), np.float32))
 
 
 def tray_view(rng: np.random.Generator) -> Scene:

@@ -14,8 +14,10 @@ from chamberctl.tools.synthetic.texture import Field, log_uniform, noise
 
 Example = dict[str, NDArray[np.generic]]
 LEAF_WINDOW_PX = 112
-"""Smaller than the largest close-ups that are analysed: a step costs less, and the stem is always in view."""
-PLANT_SPAN_PX = (56, 160, 200)
+"""A window on the middle of a plant. It wastes little on soil, and the stem is always in view."""
+WHOLE_SIDES_PX = (80, 96, 128, 128, 160, 160, 192)
+"""Whole plants, framed as they are when measured. Only these show which leaves must be there but hidden."""
+PLANT_SPAN_PX = (50, 170, 220)
 """The least, commonest and greatest diameter."""
 FINDER_WINDOW_PX = 128
 MOSAIC_LEVEL = 102.0
@@ -117,12 +119,14 @@ def _halve(values: NDArray[np.generic]) -> Field:
     return halved
 
 
-def leaf_example(rng: np.random.Generator, scene: Prepared) -> Example:
-    side = LEAF_WINDOW_PX
+def leaf_example(rng: np.random.Generator, scene: Prepared, side: int) -> Example:
     middle = len(scene.image) / 2
     stem = scene.stems[0] if len(scene.stems) else np.array([middle, middle, 0.8 * middle], np.float32)
-    radius = rng.triangular(*PLANT_SPAN_PX) / 2
-    slack = max(radius - side / 2, 0) + 8
+    if side in WHOLE_SIDES_PX:
+        radius, slack = side / 2 * rng.uniform(0.78, 1.12), 0.07 * side
+    else:
+        radius = rng.triangular(*PLANT_SPAN_PX) / 2
+        slack = max(radius - side / 2, 0) + 8
     at = (side / 2 + rng.uniform(-slack, slack, 2)).astype(np.float32)
     scale = radius / float(stem[2])
     matrix = _placement(rng, scale, stem[:2], at)
@@ -132,10 +136,11 @@ def leaf_example(rng: np.random.Generator, scene: Prepared) -> Example:
     size = np.sqrt(scene.centres[:, 2]) * np.float32(scale)
     grid = np.arange(side, dtype=np.float32)
     dx, dy = x.take(leaves) - grid, y.take(leaves) - grid[:, None]
-    spread = np.maximum(0.22 * size, 1.3).take(leaves)
+    spread = np.maximum(0.22 * size, 1.5).take(leaves)
     peaks = np.exp(-np.minimum((dx * dx + dy * dy) / (2 * spread * spread), 20)) * (leaves > 0)
-    # The youngest leaves are a few pixels each, yet count as much as the oldest.
+    # The youngest leaves, and those nearly hidden, are a few pixels each, yet count as much as the largest.
     heart = 1 + 5 / (1 + ((grid - at[0]) ** 2 + (grid[:, None] - at[1]) ** 2) / (0.22 * radius) ** 2) ** 2
+    smallness = (0.25 * radius / np.maximum(size, 1)).clip(1, 3).take(leaves) * (leaves > 0)
     # A step is learnt only where the four pixels under it agree on the leaf.
     pure = (leaves[::2, ::2] == leaves[1::2, 1::2]) & (leaves[::2, 1::2] == leaves[1::2, ::2])
     pull = _halve(layers[..., 0] * (leaves > 0) * 4 / (spread + 1)) * (0.1 + 0.9 * pure)
@@ -150,7 +155,7 @@ def leaf_example(rng: np.random.Generator, scene: Prepared) -> Example:
     return _view(rng, scene.image, matrix, side) | {
         "stem": (at + rng.normal(0, radius * log_uniform(rng, 0.02, 0.12), 2)).astype(np.float32),
         "complete": np.array(scene.complete, np.float32),
-        "fine": np.stack([layers[..., 0], peaks, heart], dtype=np.float32),
+        "fine": np.stack([layers[..., 0], peaks, np.maximum(heart, smallness)], dtype=np.float32),
         "coarse": np.stack(coarse, dtype=np.float32),
     }
 

@@ -3,6 +3,7 @@
 import copy
 import hashlib
 import logging
+import math
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -16,11 +17,19 @@ from torch.utils.data import DataLoader, Dataset
 
 from chamberctl.models.errors import ChamberError
 from chamberctl.models.plant_nets import STATE, Kind
-from chamberctl.tools.train.examples import Prepared, finder_example, leaf_example, mosaic, prepare
+from chamberctl.tools.train.examples import (
+    LEAF_WINDOW_PX,
+    WHOLE_SIDES_PX,
+    Prepared,
+    finder_example,
+    leaf_example,
+    mosaic,
+    prepare,
+)
 from chamberctl.tools.train.losses import finder_loss, leaf_loss
 from chamberctl.tools.train.muon import Muon
 from chamberctl.tools.train.scenes import TRAY_PREFIX, Labelled, read_scene
-from chamberctl.tools.train.unet import build
+from chamberctl.tools.train.unet import SHAPES, build
 
 log = logging.getLogger(__name__)
 CHECKPOINT = "checkpoint.pt"
@@ -31,6 +40,8 @@ ADAM_SHARE = 0.2
 """The rate of the biases, norms and output layers, against Muon's."""
 AVERAGE_STEPS = 200
 """The weights that are kept are a running average over about this many steps."""
+SETTLING = 0.2
+"""For this last share of the cooling the batch norms are fixed, as they are in use."""
 CACHED_SCENES = 12_000
 """About 2 GB of synthetic scenes."""
 
@@ -43,7 +54,7 @@ class Recipe:
     rate: float
     seed: int = 0
     batch: int = 16
-    """The leaf network sees each plant twice, and the finder four pictures in one."""
+    """Of the usual window. A batch of larger or smaller ones has about as many pixels."""
     start: Path | None = None
     """A model folder to go on from, or None for random weights."""
     cooling: float = 0.6
@@ -51,7 +62,9 @@ class Recipe:
 
     @property
     def fingerprint(self) -> str:
-        start = self.start and hashlib.sha256((self.start / STATE).read_bytes()).hexdigest()
+        start = (
+            hashlib.sha256((self.start / STATE).read_bytes()).hexdigest() if self.start else SHAPES[self.kind]
+        )
         pictures = [(each.picture.name, each.label.stat().st_size) for each in self.pictures]
         settings = (self.kind, pictures, self.steps, self.rate, self.seed, self.batch, start, self.cooling)
         return hashlib.sha256(repr(settings).encode()).hexdigest()
@@ -78,19 +91,20 @@ class Batches(Dataset[dict[str, Tensor]]):
 
     def __getitem__(self, step: int) -> dict[str, Tensor]:
         rng = np.random.default_rng([self.recipe.seed, step, self.rank])
-        cut = leaf_example if self.recipe.kind == "leaves" else finder_example
-        chosen = rng.integers(len(self.recipe.pictures), size=self.recipe.batch)
+        pictures, batch = self.recipe.pictures, self.recipe.batch
+
+        def scenes(count: int) -> list[Prepared]:
+            return [self._scene(pictures[index]) for index in rng.integers(len(pictures), size=count)]
+
         if self.recipe.kind == "leaves":
-            chosen[1::2] = chosen[::2]
-        examples = [cut(rng, self._scene(self.recipe.pictures[index])) for index in chosen]
-        if self.recipe.kind == "segment" and step % 4:
-            examples = [mosaic(examples[start : start + 4]) for start in range(0, len(examples), 4)]
+            side = WHOLE_SIDES_PX[step // 2 % len(WHOLE_SIDES_PX)] if step % 2 else LEAF_WINDOW_PX
+            count = math.ceil(batch * (LEAF_WINDOW_PX / side) ** 2)
+            examples = [leaf_example(rng, scene, side) for scene in scenes(count)]
+        else:
+            examples = [finder_example(rng, scene) for scene in scenes(batch)]
+            if step % 4:
+                examples = [mosaic(examples[start : start + 4]) for start in range(0, len(examples), 4)]
         return {key: torch.from_numpy(np.stack([each[key] for each in examples])) for key in examples[0]}
-
-
-def load_state(net: nn.Module, folder: Path) -> None:
-    with np.load(folder / STATE) as state:
-        net.load_state_dict({name: torch.from_numpy(values) for name, values in state.items()})
 
 
 @contextmanager
@@ -123,9 +137,7 @@ def train(recipe: Recipe, folder: Path) -> nn.Module | None:
     torch.manual_seed(recipe.seed)
     # Far from any peak the gradients underflow, and denormal arithmetic is many times slower.
     torch.set_flush_denormal(True)
-    net = build(recipe.kind)
-    if recipe.start:
-        load_state(net, recipe.start)
+    net = build(recipe.kind, recipe.start)
     try:
         with _processes() as (rank, device):
             net.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -138,12 +150,14 @@ def train(recipe: Recipe, folder: Path) -> nn.Module | None:
 def _fit(net: nn.Module, recipe: Recipe, checkpoint: Path, rank: int, device: torch.device) -> nn.Module:
     cuda, fingerprint = device.type == "cuda", recipe.fingerprint
     kernels = {name: p for name, p in net.named_parameters() if name.startswith("body.") and p.ndim == 4}
-    muon = Muon(kernels.values(), recipe.rate, WEIGHT_DECAY)
+    # A CPU that has to emulate bfloat16 is several times slower with it than without.
+    mixed = cuda or bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    muon = Muon(
+        kernels.values(), recipe.rate, WEIGHT_DECAY, torch.bfloat16 if mixed and not cuda else torch.float32
+    )
     adam = torch.optim.Adam(
         [p for name, p in net.named_parameters() if name not in kernels], betas=(0.9, 0.99)
     )
-    # A CPU that has to emulate bfloat16 is several times slower with it than without.
-    mixed = cuda or bool(torch.cpu.get_capabilities().get("avx512_bf16"))
     scaler = torch.amp.GradScaler(device.type, enabled=cuda)
     average = copy.deepcopy(net)
     parts = {"net": net, "average": average, "muon": muon, "adam": adam, "scaler": scaler}
@@ -165,6 +179,7 @@ def _fit(net: nn.Module, recipe: Recipe, checkpoint: Path, rank: int, device: to
     batches = DataLoader(Batches(recipe, rank), None, sampler=range(done, recipe.steps), num_workers=workers)
     losses = []
     for step, batch in enumerate(batches, done):
+        net.train(step < (1 - SETTLING * recipe.cooling) * recipe.steps)
         muon.param_groups[0]["lr"] = recipe.rate_at(step)
         adam.param_groups[0]["lr"] = recipe.rate_at(step) * ADAM_SHARE
         with torch.autocast(device.type, torch.float16 if cuda else torch.bfloat16, enabled=mixed):

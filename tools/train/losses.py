@@ -15,18 +15,16 @@ def _step_loss(steps: Tensor, truth: Tensor, pull: Tensor) -> Tensor:
 
 def leaf_loss(net: nn.Module, batch: Mapping[str, Tensor]) -> Tensor:
     fine, coarse = (output.float() for output in net(batch["image"], batch["level"], batch["stem"]))
-    mask, peaks, heart = batch["fine"].unbind(1)
+    mask, peaks, emphasis = batch["fine"].unbind(1)
     truth = batch["coarse"]
     # A Poisson loss makes the density an unbiased mean, so that its sum is the expected count.
     density, true_density = coarse[:, 4].clamp(max=2).exp(), truth[:, 5]
     miscount = (density - true_density).sum(dim=(1, 2))
     loss: Tensor = (
         60 * (density - true_density * coarse[:, 4]).mean()
-        + 0.04 * torch.sqrt(miscount.square() + 0.25).mean()
-        # Neighbours in a batch are two views of one plant, and a second photo should not change its count.
-        + 0.1 * torch.sqrt((miscount[::2] - miscount[1::2]).square() + 0.25).mean()
+        + 0.06 * torch.sqrt(miscount.square() + 0.25).mean()
         + 2.5 * cross_entropy(fine[:, 0], mask)
-        + 8 * cross_entropy(fine[:, 1], peaks, heart)
+        + 8 * cross_entropy(fine[:, 1], peaks, emphasis)
         + 1.5 * _step_loss(coarse[:, :2], truth[:, :2], truth[:, 4])
         + 0.5 * cross_entropy(coarse[:, 2], truth[:, 2], batch["complete"][:, None, None])
         + 3 * cross_entropy(coarse[:, 3], truth[:, 3])

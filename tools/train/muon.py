@@ -1,6 +1,6 @@
 """Muon (Jordan et al. 2024): momentum whose update is made orthogonal, for convolution kernels.
 
-torch.optim.Muon takes only matrices, and works in bfloat16, which most CPUs emulate slowly.
+torch.optim.Muon takes only matrices, and always works in bfloat16, which most CPUs emulate slowly.
 """
 
 from collections.abc import Iterable
@@ -25,8 +25,9 @@ def orthogonalise(matrix: Tensor) -> Tensor:
 
 
 class Muon(torch.optim.Optimizer):
-    def __init__(self, kernels: Iterable[Tensor], lr: float, weight_decay: float) -> None:
+    def __init__(self, kernels: Iterable[Tensor], lr: float, weight_decay: float, dtype: torch.dtype) -> None:
         super().__init__(kernels, {"lr": lr, "weight_decay": weight_decay})
+        self.dtype = dtype
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> None:  # type: ignore[override]
@@ -34,6 +35,6 @@ class Muon(torch.optim.Optimizer):
             for kernel in group["params"]:
                 velocity = self.state[kernel].setdefault("velocity", torch.zeros_like(kernel))
                 velocity.lerp_(kernel.grad, 1 - MOMENTUM)
-                update = orthogonalise(kernel.grad.lerp(velocity, MOMENTUM).flatten(1))
+                update = orthogonalise(kernel.grad.lerp(velocity, MOMENTUM).flatten(1).to(self.dtype))
                 kernel.mul_(1 - group["lr"] * group["weight_decay"])
                 kernel.sub_(update.view(kernel.shape), alpha=group["lr"])
