@@ -17,7 +17,7 @@ MARGIN = 1.12
 SIDES = ((40, 80, 96), (70, 96, 112), (230, 128, 160), (math.inf, 160, 192))
 """For a close-up of up to so many photo pixels, the side at which the network sees it: in one view, and in
 several, where there is time to look for the youngest leaves."""
-EDGE_LEVELS = ((0.7, 2.2), (0.17, 0.5))
+EDGE_LEVELS = ((0.7, 2.2), (0.2, 0.5))
 """Photo pixels per network pixel, and the share of a pixel that must be leaf. In an enlarged close-up the
 edge is a blur, and those who labelled the public rosettes drew round the outside of it."""
 FAINTEST_EDGE = 0.2
